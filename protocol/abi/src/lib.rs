@@ -1,0 +1,1 @@
+//! The calling convention, frames and the format of compiled code.

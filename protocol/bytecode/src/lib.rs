@@ -1,0 +1,1 @@
+//! Bytecode decoding and analysis.

@@ -1,0 +1,1 @@
+//! Typed connections between the mutator and its services.

@@ -1,0 +1,1 @@
+//! The address map and the layout of objects and metadata.
