@@ -1,1 +1,133 @@
 //! The typed settings of one VM.
+//!
+//! Invariant: the launcher parses the command line and the environment once, into [`VmOptions`]; nothing else reads
+//! either. Whatever the class library configures for itself arrives already lowered to system properties.
+
+mod assertions;
+mod log;
+
+use std::ffi::OsString;
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+
+pub use assertions::{AssertionRule, Assertions};
+pub use log::LogTopics;
+
+/// The stack size of a Java thread when neither `-Xss` nor the program names one.
+pub const DEFAULT_THREAD_STACK_BYTES: u64 = 1 << 20;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct VmOptions {
+    /// The JDK whose class library and native libraries the VM runs; the value of `java.home`.
+    pub jdk_home: PathBuf,
+    /// System properties in command-line order, each key once. They override the VM's own, and always include
+    /// `java.class.path` and `sun.java.launcher`.
+    pub properties: Vec<(String, String)>,
+    /// `-Xmx`, or `-XX:MaxRAMPercentage` of the memory that the process may use.
+    pub max_heap_bytes: Option<u64>,
+    /// `-Xms`; never above `max_heap_bytes`.
+    pub initial_heap_bytes: Option<u64>,
+    /// `-Xmn`.
+    pub nursery_bytes: Option<u64>,
+    /// `-Xss`; see [`VmOptions::thread_stack_size`].
+    pub thread_stack_bytes: Option<u64>,
+    pub assertions: Assertions,
+    pub tiers: TierMode,
+    pub enable_preview: bool,
+    /// `--stats=FILE`: where to write the counters, as JSON, at exit.
+    pub stats_file: Option<PathBuf>,
+    /// `--gc-stress[=N]`: collect at every Nth allocation.
+    pub gc_stress: Option<NonZeroU32>,
+    /// `--verify-ir`: run the IR verifier after every pass.
+    pub verify_ir: bool,
+    pub log: LogTopics,
+    /// `-Xbootclasspath/a:`, split into folders and jars.
+    pub boot_class_path_append: Vec<PathBuf>,
+    /// `-XX:ActiveProcessorCount`: what `Runtime.availableProcessors` reports.
+    pub active_processors: Option<NonZeroU32>,
+    /// `-XX:+DisableExplicitGC`: `System.gc` does nothing.
+    pub disable_explicit_gc: bool,
+    /// `-XX:+ExitOnOutOfMemoryError`: the first full heap ends the process with status 3.
+    pub exit_on_out_of_memory: bool,
+    /// `-Xrs`: the VM leaves `SIGINT`, `SIGTERM`, `SIGHUP` and `SIGQUIT` alone.
+    pub reduce_signal_usage: bool,
+    /// `-Xverify:none`: class files are not verified.
+    pub skip_verification: bool,
+    /// The VM's arguments as `RuntimeMXBean.getInputArguments` reports them.
+    pub input_arguments: Vec<String>,
+    /// What to print once the class library is up, in this order and before `program` is loaded.
+    pub reports: Vec<Report>,
+    /// What to run; with `None` the VM exits with status 0 after the reports.
+    pub program: Option<Program>,
+}
+
+impl VmOptions {
+    pub fn thread_stack_size(&self) -> u64 {
+        self.thread_stack_bytes.unwrap_or(DEFAULT_THREAD_STACK_BYTES)
+    }
+
+    pub fn property(&self, key: &str) -> Option<&str> {
+        self.properties.iter().find(|(name, _)| name == key).map(|(_, value)| value.as_str())
+    }
+
+    /// Sets a system property; a later value replaces an earlier one in place.
+    pub fn set_property(&mut self, key: impl Into<String>, value: impl Into<String>) {
+        let (key, value) = (key.into(), value.into());
+        match self.properties.iter_mut().find(|(name, _)| *name == key) {
+            Some(entry) => entry.1 = value,
+            None => self.properties.push((key, value)),
+        }
+    }
+}
+
+/// Which tiers run Java code.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum TierMode {
+    /// `-Xint`.
+    Interpreter,
+    /// `-XX:TieredStopAtLevel=1`: the interpreter and the baseline compiler.
+    Baseline,
+    /// All three tiers, compiling in the background.
+    #[default]
+    Tiered,
+    /// `-Xcomp`: optimize early, and wait for the result.
+    Eager,
+}
+
+/// Something that the class library prints on the launcher's behalf. Each is one call of a static method.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Report {
+    /// `LauncherHelper.showSettings(true, option, initial heap, max heap, stack size)`, with the whole option text.
+    Settings { option: String },
+    /// `LauncherHelper.showResolvedModules()`.
+    ResolvedModules,
+    /// `LauncherHelper.listModules()`.
+    ListModules,
+    /// `LauncherHelper.describeModule(name)`.
+    DescribeModule { name: String },
+    /// `java.lang.VersionProps.print(to_stderr)`.
+    Version { to_stderr: bool },
+}
+
+/// The arguments of `LauncherHelper.checkAndLoadMain(true, mode, what)`, and those of `main`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Program {
+    pub mode: LaunchMode,
+    /// A class name, the path of a jar, or `module[/class]`.
+    pub what: String,
+    /// In the platform's encoding, for `LauncherHelper.makePlatformString`.
+    pub arguments: Vec<OsString>,
+    /// `--dry-run`: load the main class but do not run it.
+    pub dry_run: bool,
+}
+
+/// The discriminants are `LauncherHelper`'s `LM_*` constants.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(i32)]
+pub enum LaunchMode {
+    Class = 1,
+    Jar = 2,
+    Module = 3,
+    /// `what` is the JDK's source launcher, and the first argument is the source file.
+    Source = 4,
+}
