@@ -1,1 +1,24 @@
-//! The class file parser.
+//! Parses class files (JVMS 4) without copying them.
+//!
+//! Invariant: no input makes parsing or an accessor panic. Names and descriptors are modified UTF-8 bytes. Accessors
+//! are infallible: where an unchecked file has a wrong index, they give an empty value.
+
+pub mod access;
+mod annotations;
+mod attribute;
+mod class;
+mod class_attributes;
+mod error;
+mod member;
+pub mod mutf8;
+mod pool;
+mod reader;
+
+pub use annotations::VmAnnotations;
+pub use attribute::{AttributeKind, Attributes, Indices};
+pub use class::{ClassFile, LATEST_VERSION, ParseOptions};
+pub use class_attributes::{BootstrapMethod, EnclosingMethod, InnerClass, RecordComponent};
+pub use error::ParseError;
+pub use member::{Code, ExceptionHandler, Field, LineNumber, LocalVariable, Method, MethodParameter};
+pub use pool::{Constant, ConstantPool, MemberRef, Tag};
+pub use reader::{Reader, Truncated};
