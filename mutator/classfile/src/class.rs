@@ -1,5 +1,6 @@
 //! The layout of a class file (JVMS 4.1).
 
+use crate::check::check_class;
 use crate::mutf8::{self, to_str};
 use crate::pool::PoolFault;
 use crate::{AttributeKind, Attributes, ConstantPool, Field, Indices, Method, ParseError, Reader, Truncated};
@@ -20,9 +21,23 @@ pub struct ParseOptions<'n> {
     pub hidden: bool,
 }
 
-impl ParseOptions<'_> {
+impl<'n> ParseOptions<'n> {
     pub const TRUSTED: ParseOptions<'static> =
         ParseOptions { trusted: true, enable_preview: true, expected_name: None, hidden: false };
+
+    /// What messages call a class whose own name is not yet known.
+    pub(crate) fn label(&self) -> &'n [u8] {
+        self.expected_name.unwrap_or(b"<Unknown>")
+    }
+
+    pub(crate) fn check_name(&self, name: &[u8]) -> Result<(), ParseError> {
+        match self.expected_name {
+            Some(expected) if expected != name && !self.hidden => {
+                Err(ParseError::NoClassDefFound(format!("{} (wrong name: {})", to_str(expected), to_str(name))))
+            }
+            _ => Ok(()),
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -46,7 +61,7 @@ pub struct ClassFile<'a> {
 
 impl<'a> ClassFile<'a> {
     pub fn parse(bytes: &'a [u8], options: ParseOptions) -> Result<Self, ParseError> {
-        let label = || to_str(options.expected_name.unwrap_or(b"<Unknown>"));
+        let label = || to_str(options.label());
         let mut at = Reader::new(bytes);
         let (magic, [minor, major]) = (at.u32()?, at.words()?);
         if magic != MAGIC {
@@ -61,8 +76,11 @@ impl<'a> ClassFile<'a> {
             ConstantPool::read(bytes, &mut at, major, |text| mutf8::is_valid(text, major < 48))
         };
         let pool = pool.map_err(|fault| pool_error(fault, &label()))?;
-        // CHECKS
+        if !options.trusted {
+            check_class(&pool, at, options)?;
+        }
         let class = ClassFile::read(at, pool, minor)?;
+        options.check_name(class.name)?;
         Ok(class)
     }
 

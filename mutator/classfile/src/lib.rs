@@ -6,6 +6,7 @@
 pub mod access;
 mod annotations;
 mod attribute;
+mod check;
 mod class;
 mod class_attributes;
 mod error;
