@@ -5,6 +5,7 @@
 
 mod assertions;
 mod log;
+mod machine;
 
 use std::ffi::OsString;
 use std::num::NonZeroU32;
@@ -12,9 +13,11 @@ use std::path::PathBuf;
 
 pub use assertions::{AssertionRule, Assertions};
 pub use log::LogTopics;
+use machine::ControlGroups;
 
 /// The stack size of a Java thread when neither `-Xss` nor the program names one.
 pub const DEFAULT_THREAD_STACK_BYTES: u64 = 1 << 20;
+const DEFAULT_STACK_TRACE_DEPTH: usize = 1024;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct VmOptions {
@@ -23,7 +26,7 @@ pub struct VmOptions {
     /// System properties in command-line order, each key once. They override the VM's own, and always include
     /// `java.class.path` and `sun.java.launcher`.
     pub properties: Vec<(String, String)>,
-    /// `-Xmx`, or `-XX:MaxRAMPercentage` of the memory that the process may use.
+    /// `-Xmx`, or what the `-XX:MaxRAM` family of flags asks for; see [`VmOptions::max_heap_size`].
     pub max_heap_bytes: Option<u64>,
     /// `-Xms`; never above `max_heap_bytes`.
     pub initial_heap_bytes: Option<u64>,
@@ -40,11 +43,25 @@ pub struct VmOptions {
     pub gc_stress: Option<NonZeroU32>,
     /// `--verify-ir`: run the IR verifier after every pass.
     pub verify_ir: bool,
+    /// `--verify-heap`: check the heap's invariants around every collection.
+    pub verify_heap: bool,
     pub log: LogTopics,
+    /// `-javaagent`, in command-line order. Each jar exists, and `java.instrument` is among the added modules.
+    pub java_agents: Vec<JavaAgent>,
     /// `-Xbootclasspath/a:`, split into folders and jars.
     pub boot_class_path_append: Vec<PathBuf>,
-    /// `-XX:ActiveProcessorCount`: what `Runtime.availableProcessors` reports.
+    /// `-XX:ActiveProcessorCount`; see [`VmOptions::available_processors`].
     pub active_processors: Option<NonZeroU32>,
+    /// `-XX:-UseContainerSupport`: the limits of control groups do not count.
+    pub ignore_container_limits: bool,
+    /// `-XX:MaxGCPauseMillis`.
+    pub pause_goal_millis: Option<u64>,
+    /// `--finalization=disabled`: `finalize` methods never run.
+    pub disable_finalization: bool,
+    /// `-XX:-ShowCodeDetailsInExceptionMessages`: a `NullPointerException` that the VM throws has no message.
+    pub terse_null_pointers: bool,
+    /// `-XX:MaxJavaStackTraceDepth`; see [`VmOptions::stack_trace_limit`].
+    pub stack_trace_depth: Option<u32>,
     /// `-XX:+DisableExplicitGC`: `System.gc` does nothing.
     pub disable_explicit_gc: bool,
     /// `-XX:+ExitOnOutOfMemoryError`: the first full heap ends the process with status 3.
@@ -66,6 +83,40 @@ impl VmOptions {
         self.thread_stack_bytes.unwrap_or(DEFAULT_THREAD_STACK_BYTES)
     }
 
+    /// The bytes of memory that the process may use: the machine's, or less under a control group. Reads files.
+    pub fn available_memory(&self) -> u64 {
+        let limit = self.control_groups().and_then(|groups| groups.memory_limit());
+        machine::physical_memory().min(limit.unwrap_or(u64::MAX))
+    }
+
+    /// What `Runtime.availableProcessors` reports. Reads files, which takes tens of microseconds.
+    pub fn available_processors(&self) -> u32 {
+        if let Some(count) = self.active_processors {
+            return count.get();
+        }
+        let limit = self.control_groups().and_then(|groups| groups.processor_limit());
+        machine::affinity_processors().min(limit.and_then(|limit| limit.try_into().ok()).unwrap_or(u32::MAX))
+    }
+
+    /// The heap limit that was asked for, or else the default share of the available memory.
+    pub fn max_heap_size(&self) -> u64 {
+        let default = || HeapShare::default().of(self.available_memory()).max(self.initial_heap_bytes.unwrap_or(0));
+        self.max_heap_bytes.unwrap_or_else(default)
+    }
+
+    /// How many frames a `Throwable` records.
+    pub fn stack_trace_limit(&self) -> usize {
+        match self.stack_trace_depth {
+            None => DEFAULT_STACK_TRACE_DEPTH,
+            Some(0) => usize::MAX,
+            Some(depth) => depth as usize,
+        }
+    }
+
+    fn control_groups(&self) -> Option<ControlGroups> {
+        (!self.ignore_container_limits).then(ControlGroups::of_this_process)
+    }
+
     pub fn property(&self, key: &str) -> Option<&str> {
         self.properties.iter().find(|(name, _)| name == key).map(|(_, value)| value.as_str())
     }
@@ -78,6 +129,41 @@ impl VmOptions {
             None => self.properties.push((key, value)),
         }
     }
+}
+
+/// The part of memory that the heap may take when no `-Xmx` is given.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct HeapShare {
+    /// `-XX:MaxRAMPercentage`.
+    pub percent: f64,
+    /// `-XX:MinRAMPercentage`: applies instead where it gives a small heap.
+    pub small_heap_percent: f64,
+}
+
+impl Default for HeapShare {
+    fn default() -> Self {
+        Self { percent: 25.0, small_heap_percent: 50.0 }
+    }
+}
+
+impl HeapShare {
+    /// Where HotSpot draws the line between the two percentages.
+    const SMALL_HEAP_BYTES: u64 = 125 << 20;
+
+    pub fn of(self, memory_bytes: u64) -> u64 {
+        let part = |percent: f64| (memory_bytes as f64 * percent / 100.0) as u64;
+        match part(self.small_heap_percent) {
+            small if small < Self::SMALL_HEAP_BYTES => small,
+            _ => part(self.percent).max(Self::SMALL_HEAP_BYTES),
+        }
+    }
+}
+
+/// `-javaagent:jar[=options]`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct JavaAgent {
+    pub jar: PathBuf,
+    pub options: Option<String>,
 }
 
 /// Which tiers run Java code.
