@@ -1,20 +1,40 @@
-//! The `craton` executable.
+//! The `craton` executable: the mutator when a user starts it, and the supervisor or a service when Craton does.
 
+use std::env;
+use std::io::{self, Write};
 use std::process::ExitCode;
 
+use craton_cli::{Command, Context};
 use craton_link::{ServiceKind, Services};
-use craton_options::{LaunchMode, Program, VmOptions};
 
 fn main() -> ExitCode {
     let served = craton_supervisor::run_if_spawned(|kind, rendezvous| match kind {
         ServiceKind::Jit => craton_jit::serve(rendezvous),
         ServiceKind::Gc => craton_collector::serve(rendezvous),
     });
-    if let Some(status) = served {
-        return status;
+    served.unwrap_or_else(launch)
+}
+
+fn launch() -> ExitCode {
+    let mut context = Context::new(&|name| env::var_os(name));
+    let command = craton_cli::parse(env::args_os().skip(1).collect(), &mut context);
+    for notice in context.notices {
+        print(io::stderr(), &(notice + "\n"));
     }
-    let mut args = std::env::args_os().skip(2);
-    let what = args.next().unwrap_or_default().to_string_lossy().into_owned();
-    let program = Some(Program { mode: LaunchMode::Class, what, arguments: args.collect(), dry_run: false });
-    craton_boot::run(VmOptions { program, ..VmOptions::default() }, Services::new())
+    match command {
+        Ok(Command::Run(options)) => craton_boot::run(*options, Services::new()),
+        Ok(Command::Print { text, to_stderr: true }) => print(io::stderr(), &text),
+        Ok(Command::Print { text, to_stderr: false }) => print(io::stdout(), &text),
+        Err(error) => {
+            print(io::stdout(), &error.stdout);
+            print(io::stderr(), &error.stderr);
+            return ExitCode::from(error.status);
+        }
+    }
+    ExitCode::SUCCESS
+}
+
+/// A closed stream, as in `craton --help | head -1`, is no reason to panic.
+fn print(mut stream: impl Write, text: &str) {
+    let _ = stream.write_all(text.as_bytes());
 }

@@ -1,0 +1,100 @@
+//! The command line and JDK discovery: from arguments and environment variables to a [`Command`].
+//!
+//! `craton run` is read in the two stages that `java` has. [`launch`] finds the program and spells each option as one
+//! word; [`vm_options`] reads those words together with the ones from `JAVA_TOOL_OPTIONS` and `_JAVA_OPTIONS`.
+//!
+//! Invariant: nothing here prints, exits or reads the process's environment, so all of it runs in unit tests.
+
+mod argument_file;
+mod class_path;
+mod error;
+mod hotspot_flags;
+mod jar;
+mod jdk;
+mod launch;
+mod module_options;
+mod number;
+mod tuning;
+mod vm_options;
+mod words;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use craton_options::VmOptions;
+pub use error::LaunchError;
+use launch::{Launch, Query};
+
+const USAGE: &str = include_str!("usage.txt");
+
+pub enum Command {
+    Run(Box<VmOptions>),
+    /// Prints `text` and succeeds.
+    Print {
+        text: String,
+        to_stderr: bool,
+    },
+}
+
+/// What parsing needs from the process, and what it has to say on the way.
+pub struct Context<'a> {
+    variable: &'a dyn Fn(&str) -> Option<OsString>,
+    /// Lines for standard error, which precede the command's own output or error.
+    pub notices: Vec<String>,
+}
+
+impl<'a> Context<'a> {
+    /// `variable` looks an environment variable up.
+    pub fn new(variable: &'a dyn Fn(&str) -> Option<OsString>) -> Self {
+        Self { variable, notices: Vec::new() }
+    }
+
+    fn text(&self, name: &str) -> Option<String> {
+        (self.variable)(name).map(|value| value.to_string_lossy().into_owned())
+    }
+
+    fn path(&self, name: &str) -> Option<PathBuf> {
+        (self.variable)(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+    }
+
+    fn warn(&mut self, message: impl std::fmt::Display) {
+        self.notices.push(format!("Craton VM warning: {message}"));
+    }
+}
+
+/// Parses the arguments that follow the executable's name.
+pub fn parse(arguments: Vec<OsString>, context: &mut Context) -> Result<Command, LaunchError> {
+    let mut arguments = arguments.into_iter();
+    let Some(command) = arguments.next() else { return Err(LaunchError::launcher(USAGE.trim_end())) };
+    let print = |text| Ok(Command::Print { text, to_stderr: false });
+    match &*command.to_string_lossy() {
+        "run" => run(launch::parse(arguments.collect(), context)?, context),
+        "jdk" => print(format!("{}\n", jdk::find(None, context)?.home.display())),
+        "help" | "--help" | "-h" => print(USAGE.into()),
+        "--version" | "-V" => print(format!("craton {}\n", env!("CARGO_PKG_VERSION"))),
+        other => Err(LaunchError::launcher(format!(
+            "Error: unknown command '{other}'\nJava's options and the program go after 'craton run'; see 'craton --help'."
+        ))),
+    }
+}
+
+fn run(launch: Launch, context: &mut Context) -> Result<Command, LaunchError> {
+    if let Some(Query::Help { to_stderr }) = launch.query {
+        return Ok(Command::Print { text: USAGE.into(), to_stderr });
+    }
+    let (mut options, named_jdk) = vm_options::parse(launch.vm_arguments, context)?;
+    let jdk = jdk::find(named_jdk.as_deref(), context)?;
+    if let Some(Query::FullVersion { to_stderr }) = launch.query {
+        let version = jdk.runtime_version();
+        let text =
+            if to_stderr { format!("openjdk full version \"{version}\"\n") } else { format!("openjdk {version}\n") };
+        return Ok(Command::Print { text, to_stderr });
+    }
+    if launch.program.is_none() && launch.query.is_none() {
+        return Err(LaunchError::launcher(USAGE.trim_end()));
+    }
+    options.jdk_home = jdk.home;
+    options.reports = launch.reports;
+    options.program = launch.program;
+    Ok(Command::Run(Box::new(options)))
+}
