@@ -17,12 +17,13 @@ mod subroutines;
 
 pub use analysis::Analysis;
 pub use bits::BitSet;
+pub use craton_layout::{BasicType, Bci, Handler, Kind};
 pub use decode::{Decoded, Instructions, decode, instructions};
-pub use descriptor::{BasicType, FieldType, Kind, MethodDescriptor, Parameters};
+pub use descriptor::{FieldType, MethodDescriptor, Parameters};
 pub use flow::{Block, BlockId, ControlFlow, HandlerEdge, Slot};
 pub use frame::{Frame, SlotKind, StackEffect};
 pub use instruction::{BinaryOp, Condition, Constant, Instruction, InvokeKind, StackOp, Switch, Unordered};
 pub use liveness::Liveness;
-pub use method::{Bci, CodeError, ConstantKinds, Fault, Handler, MethodCode};
+pub use method::{CodeError, ConstantKinds, Fault, MethodCode};
 pub use opcode::Opcode;
 pub use reference_maps::{ReferenceMap, ReferenceMaps};

@@ -1,26 +1,6 @@
 //! What the analyses need to know about a method, and how they fail.
 
-use crate::Kind;
-
-/// An offset into a method's code.
-pub type Bci = u32;
-
-/// A row of the exception table; it covers `start..end`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(C)]
-pub struct Handler {
-    pub start: u16,
-    pub end: u16,
-    pub handler: u16,
-    /// The constant-pool index of the class caught, or 0 for all.
-    pub catch_type: u16,
-}
-
-impl Handler {
-    pub fn covers(&self, bci: Bci) -> bool {
-        (Bci::from(self.start)..Bci::from(self.end)).contains(&bci)
-    }
-}
+use craton_layout::{Bci, Handler, Kind};
 
 /// A method's body, as in its class file.
 #[derive(Clone, Copy, Debug)]

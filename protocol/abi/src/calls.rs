@@ -1,0 +1,176 @@
+//! The three ways from generated code to shared code, each a `call [slot]` through a table at a fixed address.
+//!
+//! Invariant: only a runtime call can reach a safepoint, throw, or look at the stack.
+
+use craton_layout::address_map::CALL_TABLES;
+use craton_layout::{LoaderKind, Method};
+
+use crate::registers::SavedRegisters;
+use crate::thread::ThreadBlock;
+
+macro_rules! call_table {
+    ($(#[$doc:meta])* $name:ident at $base:literal { $($(#[$row_doc:meta])* $row:ident,)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[repr(u32)]
+        pub enum $name {
+            $($(#[$row_doc])* $row,)*
+        }
+
+        impl $name {
+            pub const ALL: &[$name] = &[$($name::$row,)*];
+
+            /// The address of the 8-byte table entry.
+            pub const fn slot(self) -> u32 {
+                CALL_TABLES.start as u32 + $base + 8 * self as u32
+            }
+        }
+    };
+}
+
+call_table! {
+    /// A call of the runtime proper. It takes `ThreadBlock::arguments`, gives `ThreadBlock::result`, and preserves
+    /// `SavedRegisters` but not the flags. `rsp` is that of the calling frame, and the return address is a site.
+    RuntimeCall at 0x0000 {
+        /// Stops for a safepoint, if one is wanted.
+        Poll,
+        /// Jumped to with no frame, so that the return address on the stack is that of the Java call.
+        StackOverflow,
+        /// From a standard frame whose `countdown` is negative, before the first instruction (with the method's lock
+        /// taken) or before the target of a back edge. The runtime resets the count. It may resume the frame in
+        /// baseline code, or replace it with optimized code.
+        Hot,
+        /// From a standard frame: resolves the current instruction's pool entry, and initializes what it needs.
+        Resolve,
+        /// (class)
+        InitializeClass,
+        /// (initialized class) -> object
+        NewInstance,
+        /// (array class, length) -> array
+        NewArray,
+        /// (array class, dimensions) -> array. The lengths, outermost first, are in `overflow_arguments` from index 0.
+        NewMultiArray,
+        /// (object) -> object
+        MonitorEnter,
+        /// (object). It throws only if the thread does not own the lock.
+        MonitorExit,
+        /// From the standard frame of a native or abstract method: runs it -> its result's bits.
+        InvokeNative,
+        /// (exception); `null` throws `NullPointerException`.
+        Throw,
+        /// (exception), from optimized code whose own handlers have all declined it and whose scopes have released
+        /// their locks: unwinding starts at the caller.
+        Rethrow,
+        ThrowNullPointer,
+        ThrowDivideByZero,
+        /// (index, length)
+        ThrowIndexOutOfBounds,
+        /// (object, class)
+        ThrowClassCast,
+        /// (value)
+        ThrowArrayStore,
+        /// (receiver, interface): the receiver of an interface call does not implement it.
+        ThrowIncompatibleReceiver,
+        /// From optimized code: continues in the interpreter, in the site's state.
+        Deoptimize,
+        /// Entered by a frame that returns into invalidated code; no code calls it.
+        Invalidated,
+    }
+}
+
+call_table! {
+    /// Generated code that all tiers share.
+    Stub at 0x1000 {
+        /// A `CallJava`.
+        CallJava,
+        /// Not called: the return address inside `CallJava`, which ends a run of Java frames. An exception leaves
+        /// Java by resuming here, with `rsp` as after a return.
+        CallJavaReturn,
+        /// Not called: continues the standard frame at `rsp` before the instruction at `frame::POSITION`.
+        InterpreterResume,
+        /// Not called: a return address for a standard frame whose `frame::POSITION` is any resolved invoke, and whose
+        /// `frame::STACK_TOP` excludes the arguments. It pushes the result and goes on after the invoke.
+        InterpreterReturn,
+        /// `push reference; call [slot]` logs a non-null reference for the marker and pops it. It preserves
+        /// `SavedRegisters`, and needs no stack alignment.
+        LogOverwritten,
+    }
+}
+
+call_table! {
+    /// A Rust function with the C calling convention. `thread` is the `ThreadBlock`; references stay compressed.
+    Leaf at 0x2000 {
+        /// A `RuntimeEntry`; only the runtime call stubs use it.
+        RuntimeEntry,
+        /// (thread): makes room in the marking log.
+        FlushLog,
+        /// (to, from, bytes): copies between addresses that may overlap, without tearing aligned elements.
+        CopyBytes,
+        /// (thread, to, from, count): the same for references, with both barriers and no type checks.
+        CopyReferences,
+        /// (thread, source, position, target, position, length) -> 1 if it has done all of `System.arraycopy`, or 0,
+        /// having changed nothing, if that might throw.
+        ArrayCopy,
+        /// (object) -> its identity hash, which it assigns if there is none.
+        IdentityHash,
+        FloatRemainder,
+        DoubleRemainder,
+        NanoTime,
+        CurrentTimeMillis,
+        Sin,
+        Cos,
+        Tan,
+        Exp,
+        Log,
+        Log10,
+        Pow,
+    }
+}
+
+/// Methods of the JDK that every tier replaces with a leaf, which takes the same arguments (at most six that are not
+/// floating-point), any receiver first: class, name, descriptor.
+const LEAF_METHODS: &[(&str, &str, &str, Leaf)] = &[
+    ("java/lang/System", "nanoTime", "()J", Leaf::NanoTime),
+    ("java/lang/System", "currentTimeMillis", "()J", Leaf::CurrentTimeMillis),
+    ("java/lang/Math", "sin", "(D)D", Leaf::Sin),
+    ("java/lang/Math", "cos", "(D)D", Leaf::Cos),
+    ("java/lang/Math", "tan", "(D)D", Leaf::Tan),
+    ("java/lang/Math", "exp", "(D)D", Leaf::Exp),
+    ("java/lang/Math", "log", "(D)D", Leaf::Log),
+    ("java/lang/Math", "log10", "(D)D", Leaf::Log10),
+    ("java/lang/Math", "pow", "(DD)D", Leaf::Pow),
+];
+
+impl Leaf {
+    /// The leaf that does all the work of `method`.
+    pub fn replacing(method: &Method) -> Option<Leaf> {
+        let row = LEAF_METHODS
+            .iter()
+            .find(|row| method.name == row.1 && method.class.name == row.0 && method.descriptor == row.2);
+        row.filter(|_| method.class.loader.kind == LoaderKind::Boot).map(|row| row.3)
+    }
+}
+
+/// What a runtime call stub leaves on the stack. The calling frame starts right after it.
+#[derive(Debug)]
+#[repr(C)]
+pub struct RuntimeFrame {
+    pub registers: SavedRegisters,
+    pub return_address: usize,
+}
+
+/// Returns false to restore the registers and return, or true to continue at `ThreadBlock::resume`.
+pub type RuntimeEntry =
+    unsafe extern "C" fn(thread: *const ThreadBlock, call: RuntimeCall, frame: *mut RuntimeFrame) -> bool;
+
+/// `rax` and `xmm0` after a Java call.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct CallResult {
+    pub general: u64,
+    pub float: f64,
+}
+
+/// Calls the `Method` at address `method` from Rust. The first 8 argument slots are in `slots`, and the others already
+/// in `overflow_arguments`.
+pub type CallJava = unsafe extern "C" fn(thread: *const ThreadBlock, method: u32, slots: *const [u64; 8]) -> CallResult;

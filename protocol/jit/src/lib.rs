@@ -1,0 +1,78 @@
+//! The messages between the mutator and the JIT service. The link carries one descriptor: the metadata, read-only.
+//!
+//! Invariant: the mutator never waits for a reply, short of `-Xcomp`. The service may wait for answers.
+
+use craton_abi::code::{CompiledMethod, ObjectId};
+use craton_layout::{BasicType, Bci, Class, Method, Ptr};
+use craton_link::{Service, ServiceKind};
+use serde::{Deserialize, Serialize};
+
+pub struct Jit;
+
+impl Service for Jit {
+    const KIND: ServiceKind = ServiceKind::Jit;
+    type Request = Request;
+    type Reply = Reply;
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Request {
+    /// The first message on a link.
+    Configure(Settings),
+    Compile(Vec<Task>),
+    /// The values of the latest `Reply::Reads`, in order, and any others that the compiler is likely to want.
+    Answers(Vec<(Read, Answer)>),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Reply {
+    Finished(Vec<(Task, Result<CompiledMethod, String>)>),
+    Reads(Vec<Read>),
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Settings {
+    pub verify_ir: bool,
+    pub print_ir: bool,
+    pub print_assembly: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Task {
+    /// The method has a profile by now.
+    Baseline(Ptr<Method>),
+    Optimize {
+        method: Ptr<Method>,
+        osr_bci: Option<Bci>,
+    },
+}
+
+/// A question about the heap: the current value of one field or array element.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Read {
+    pub object: Object,
+    pub offset: u32,
+    pub basic_type: BasicType,
+}
+
+/// A heap constant. A `java.lang.Class` is always named as a `Mirror`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Object {
+    Mirror(Ptr<Class>),
+    /// `length` is zero unless it is an array.
+    Other {
+        id: ObjectId,
+        class: Ptr<Class>,
+        length: u32,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Answer {
+    /// A primitive as a frame would hold it: small integers are widened to `int`, and the upper half is then zero.
+    Bits(u64),
+    Null,
+    Object(Object),
+    /// The object is gone, or has no such place.
+    Unknown,
+}

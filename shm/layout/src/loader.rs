@@ -1,0 +1,82 @@
+//! Class loaders, modules and packages.
+//!
+//! Invariant: a Java object is named by the index of a global root, or zero, as objects move.
+
+use std::sync::atomic::{AtomicBool, AtomicU32};
+
+use crate::{Arena, Class, Link, Ptr, Symbol, Table};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub enum LoaderKind {
+    Boot,
+    Platform,
+    Application,
+    Other,
+}
+
+#[repr(C)]
+pub struct Loader {
+    pub kind: LoaderKind,
+    pub object: u32,
+    /// The classes that it has defined or initiated, without arrays and hidden classes.
+    pub classes: Table<Class>,
+    pub packages: Table<Package>,
+    pub unnamed_module: Link<Module>,
+}
+
+impl Loader {
+    #[inline]
+    pub fn find_class(&self, name: Symbol) -> Option<Ptr<Class>> {
+        self.classes.find(name.key(), |class| class.name == name)
+    }
+
+    pub fn find_package(&self, name: Symbol) -> Option<Ptr<Package>> {
+        self.packages.find(name.key(), |package| package.name == name)
+    }
+}
+
+#[repr(C)]
+pub struct Module {
+    /// `None` for a loader's unnamed module.
+    pub name: Option<Symbol>,
+    pub version: Option<Symbol>,
+    pub location: Option<Symbol>,
+    pub loader: Ptr<Loader>,
+    pub object: AtomicU32,
+    pub reads: Link<ModuleLink>,
+    pub reads_all_unnamed: AtomicBool,
+    pub is_open: bool,
+}
+
+/// A run-time package: classes share one exactly when they have the same loader and package name.
+#[repr(C)]
+pub struct Package {
+    /// With slashes; empty for the unnamed package.
+    pub name: Symbol,
+    pub module: Link<Module>,
+    pub exported_to: Link<ModuleLink>,
+    pub exported_to_all: AtomicBool,
+    pub exported_to_all_unnamed: AtomicBool,
+    pub has_classes: AtomicBool,
+}
+
+/// A node in a list of modules.
+#[repr(C)]
+pub struct ModuleLink {
+    module: Ptr<Module>,
+    next: Option<Ptr<ModuleLink>>,
+}
+
+impl Link<ModuleLink> {
+    pub fn contains(&self, module: Ptr<Module>) -> bool {
+        std::iter::successors(self.get(), |link| link.next).any(|link| link.module == module)
+    }
+
+    /// Writers exclude each other.
+    pub fn add(&self, module: Ptr<Module>) {
+        if !self.contains(module) {
+            self.set(Arena::Mutable.allocate(ModuleLink { module, next: self.get() }));
+        }
+    }
+}
