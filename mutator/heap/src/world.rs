@@ -1,0 +1,46 @@
+//! What the runtime tells the heap: its settings, why it collects, and where the roots are.
+
+use std::num::NonZeroU32;
+
+use craton_abi::thread::HeapLocal;
+
+#[derive(Clone, Copy, Debug)]
+pub struct HeapConfig {
+    pub max_bytes: u64,
+    pub initial_bytes: Option<u64>,
+    pub nursery_bytes: Option<u64>,
+    /// `allocate` refuses every Nth request, and buffers stay empty so that every request reaches it.
+    pub stress: Option<NonZeroU32>,
+    /// Check the whole heap around every collection.
+    pub verify: bool,
+    pub log: bool,
+    pub pause_goal_millis: Option<u32>,
+    pub processors: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cause {
+    /// `allocate` refused this many bytes.
+    Allocation { bytes: usize },
+    /// It refused them again: clear soft references and compact. A third refusal is an `OutOfMemoryError`.
+    LastResort { bytes: usize },
+    /// `System.gc`: everything unreachable is found.
+    Explicit,
+    /// The heap asked for a pause through `wake`.
+    Progress,
+}
+
+/// The stopped program.
+pub trait World {
+    fn for_each_local(&mut self, visit: &mut dyn FnMut(&HeapLocal));
+
+    /// Stacks, handles and constants: each place that is not null, once per call.
+    fn visit_roots(&mut self, visit: &mut dyn FnMut(&mut u32));
+
+    /// Places that do not keep their object alive; `visit` updates the value or sets it to zero. With `young_only`,
+    /// those that hold old objects may be left out.
+    fn visit_weak_roots(&mut self, young_only: bool, visit: &mut dyn FnMut(&mut u32));
+
+    /// The head of the list of cleared `Reference`s, linked through `discovered`. It is also among the roots.
+    fn pending_references(&mut self) -> &mut u32;
+}

@@ -1,0 +1,1 @@
+//! The messages between the mutator and craton-gc
