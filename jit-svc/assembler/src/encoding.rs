@@ -1,0 +1,132 @@
+//! Prefixes, opcodes, ModRM and SIB bytes: what all instructions share.
+
+use crate::buffer::Fixup;
+use crate::{Assembler, Mem, Reg, Rm};
+
+/// Numbered as in a VEX prefix.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Prefix {
+    None,
+    X66,
+    Xf3,
+    Xf2,
+}
+
+/// Numbered as in a VEX prefix.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Map {
+    Primary,
+    X0f,
+    X0f38,
+    X0f3a,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Opcode {
+    pub(crate) prefix: Prefix,
+    pub(crate) map: Map,
+    pub(crate) byte: u8,
+    pub(crate) wide: bool,
+}
+
+impl Opcode {
+    pub(crate) const fn new(prefix: Prefix, map: Map, byte: u8) -> Opcode {
+        Opcode { prefix, map, byte, wide: false }
+    }
+
+    /// With the W bit: a 64-bit general operand, or `double` elements for FMA.
+    pub const fn wide(self, wide: bool) -> Opcode {
+        Opcode { wide, ..self }
+    }
+}
+
+/// Drops an index register where a base serves, as that needs no SIB byte or no 4-byte displacement.
+fn shortest(rm: Rm) -> Rm {
+    match rm {
+        Rm::Mem(memory @ Mem { base: None, index: Some(index), shift: 0 | 1, .. }) => {
+            Rm::Mem(Mem { base: Some(index), index: (memory.shift == 1).then_some(index), shift: 0, ..memory })
+        }
+        _ => rm,
+    }
+}
+
+/// The R, X and B bits, as in a REX prefix.
+fn extensions(reg: Reg, rm: Rm) -> u8 {
+    let (index, base) = match rm {
+        Rm::Reg(register) => (0, register),
+        Rm::Mem(memory) => (memory.index.unwrap_or(0), memory.base.unwrap_or(0)),
+        Rm::Data(_) => (0, 0),
+    };
+    (reg >> 3) << 2 | (index >> 3) << 1 | base >> 3
+}
+
+impl Assembler {
+    /// An instruction without VEX, up to its immediate, which has `trailing` bytes.
+    pub(crate) fn legacy(&mut self, opcode: Opcode, needs_rex: bool, reg: Reg, rm: Rm, trailing: u8) {
+        let rm = shortest(rm);
+        if opcode.prefix != Prefix::None {
+            self.bytes.push([0, 0x66, 0xf3, 0xf2][opcode.prefix as usize]);
+        }
+        let rex = u8::from(opcode.wide) << 3 | extensions(reg, rm);
+        if rex != 0 || needs_rex {
+            self.bytes.push(0x40 | rex);
+        }
+        match opcode.map {
+            Map::Primary => {}
+            Map::X0f => self.bytes.push(0x0f),
+            Map::X0f38 => self.data(&[0x0f, 0x38]),
+            Map::X0f3a => self.data(&[0x0f, 0x3a]),
+        }
+        self.bytes.push(opcode.byte);
+        self.modrm(reg, rm, trailing);
+    }
+
+    pub(crate) fn vex(&mut self, opcode: Opcode, is_256: bool, reg: Reg, second: Reg, rm: Rm, trailing: u8) {
+        let rm = shortest(rm);
+        let inverted = !extensions(reg, rm) & 7;
+        let last = (!second & 15) << 3 | u8::from(is_256) << 2 | opcode.prefix as u8;
+        if opcode.map == Map::X0f && !opcode.wide && inverted & 3 == 3 {
+            self.data(&[0xc5, (inverted >> 2) << 7 | last, opcode.byte]);
+        } else {
+            self.data(&[0xc4, inverted << 5 | opcode.map as u8, u8::from(opcode.wide) << 7 | last, opcode.byte]);
+        }
+        self.modrm(reg, rm, trailing);
+    }
+
+    fn modrm(&mut self, reg: Reg, rm: Rm, trailing: u8) {
+        const HAS_SIB: u8 = 4;
+        const NO_INDEX: u8 = 4;
+        const NO_BASE: u8 = 5;
+        let reg = (reg & 7) << 3;
+        let Mem { base, index, shift, displacement } = match rm {
+            Rm::Reg(register) => return self.bytes.push(0xc0 | reg | register & 7),
+            Rm::Data(label) => {
+                self.bytes.push(reg | NO_BASE);
+                self.fix_next(Fixup::Relative(label));
+                return self.dword((-4 - i32::from(trailing)).into());
+            }
+            Rm::Mem(memory) => memory,
+        };
+        debug_assert!(index != Some(NO_INDEX) && shift <= 3);
+        let scaled = index.map_or(NO_INDEX << 3, |index| shift << 6 | (index & 7) << 3);
+        let Some(base) = base.map(|base| base & 7) else {
+            self.data(&[reg | HAS_SIB, scaled | NO_BASE]);
+            return self.dword(displacement);
+        };
+        let mode = match displacement.as_byte() {
+            Some(0) if base != NO_BASE => 0x00,
+            Some(_) => 0x40,
+            None => 0x80,
+        };
+        if index.is_some() || base == HAS_SIB {
+            self.data(&[mode | reg | HAS_SIB, scaled | base]);
+        } else {
+            self.bytes.push(mode | reg | base);
+        }
+        match mode {
+            0x40 => self.bytes.push(displacement.value as u8),
+            0x80 => self.dword(displacement),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! The optimizing tier's x86-64 back end.
