@@ -21,6 +21,8 @@ bitflags::bitflags! {
         const ASM = 1 << 6;
         /// Writes `/tmp/perf-PID.map`, which names generated code for `perf`.
         const PERF_MAP = 1 << 7;
+        /// Each call that the optimizing compiler inlines or leaves, with its reason.
+        const INLINING = 1 << 8;
     }
 }
 

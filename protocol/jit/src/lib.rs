@@ -33,6 +33,7 @@ pub enum Reply {
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Settings {
     pub verify_ir: bool,
+    pub print_inlining: bool,
     pub print_ir: bool,
     pub print_assembly: bool,
 }

@@ -61,12 +61,20 @@ impl Profile {
 
     pub fn types_at(&self, bci: Bci) -> Option<TypeCounts> {
         let (_, cells) = self.cells_at(bci).filter(|(kind, _)| *kind == SiteKind::Types)?;
-        let cell = |index: usize| cells[index].load(Ordering::Relaxed);
+        // SAFETY: the site counts types.
+        Some(unsafe { TypeCounts::from_cells(|index| cells[index].load(Ordering::Relaxed)) })
+    }
+}
+
+impl TypeCounts {
+    /// # Safety
+    /// `cell` gives the cells of a `SiteKind::Types` site.
+    pub unsafe fn from_cells(cell: impl Fn(usize) -> u32) -> TypeCounts {
         // SAFETY: the first cell of a row is zero or the address of a class.
         let row = |row: usize| Some((unsafe { Ptr::from_address(cell(2 * row)) }?, cell(2 * row + 1)));
         let mut classes: Vec<_> = (0..TYPE_ROWS).filter_map(row).collect();
         classes.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
-        Some(TypeCounts { classes, others: cell(2 * TYPE_ROWS), nulls: cell(2 * TYPE_ROWS + 1) })
+        TypeCounts { classes, others: cell(2 * TYPE_ROWS), nulls: cell(2 * TYPE_ROWS + 1) }
     }
 }
 

@@ -48,6 +48,12 @@ pub enum Dispatch {
     Appendix,
 }
 
+impl Dispatch {
+    pub fn from_kind(kind: u8) -> Dispatch {
+        [Dispatch::Direct, Dispatch::Virtual, Dispatch::Interface, Dispatch::Appendix][usize::from(kind)]
+    }
+}
+
 /// | Entry | `kind` | `argument_slots` | `target` | `data` |
 /// |---|---|---|---|---|
 /// | Field | `BasicType` | 1 if volatile | `Field` | offset, or address of a static |
@@ -87,8 +93,7 @@ impl Resolved {
     }
 
     pub fn dispatch(&self) -> Dispatch {
-        use Dispatch::{Appendix, Direct, Interface, Virtual};
-        [Direct, Virtual, Interface, Appendix][usize::from(self.kind.load(Ordering::Relaxed))]
+        Dispatch::from_kind(self.kind.load(Ordering::Relaxed))
     }
 
     /// Of a class entry. Like `field` and `method`, it is present, with the other fields, as soon as resolution has

@@ -1,0 +1,105 @@
+//! A method's profile and traps, as they were when a compilation first looked.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use craton_layout::profile::{SiteKind, Trap, TypeCounts};
+use craton_layout::{Bci, Method, Ptr};
+use serde::{Deserialize, Serialize};
+
+use crate::Oracle;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct MethodProfile {
+    /// Calls of the baseline code.
+    pub entries: u32,
+    /// The size of the method's current optimized code, or zero.
+    pub optimized_bytes: u32,
+    /// Sorted by bci.
+    sites: Vec<Site>,
+    cells: Vec<u32>,
+    /// `Trap` bits, sorted by bci.
+    traps: Vec<(u16, u16)>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+struct Site {
+    bci: u16,
+    has_types: bool,
+    first_cell: u32,
+}
+
+impl MethodProfile {
+    fn read(method: Ptr<Method>) -> MethodProfile {
+        let state = method.state();
+        let mut copy = MethodProfile { optimized_bytes: state.optimized_bytes.load(Relaxed), ..Default::default() };
+        if let Some(traps) = state.traps.get() {
+            let bits = (0..=u16::MAX).zip(traps.iter().map(|bits| bits.load(Relaxed)));
+            copy.traps = bits.filter(|&(_, bits)| bits != 0).collect();
+        }
+        if let Some(profile) = state.profile.get() {
+            copy.entries = profile.entries.load(Relaxed);
+            copy.cells = profile.cells.iter().map(|cell| cell.load(Relaxed)).collect();
+            copy.sites = (profile.sites.iter())
+                .map(|site| Site {
+                    bci: site.bci,
+                    has_types: site.kind == SiteKind::Types,
+                    first_cell: site.first_cell,
+                })
+                .collect();
+        }
+        copy
+    }
+
+    pub fn has_trapped(&self, bci: Bci, trap: Trap) -> bool {
+        let found = self.traps.binary_search_by_key(&bci, |&(bci, _)| bci.into());
+        found.is_ok_and(|index| self.traps[index].1 & 1 << trap as u8 != 0)
+    }
+
+    /// The cells of the site at `bci`, as `SiteKind` describes them.
+    pub fn cells(&self, bci: Bci) -> Option<&[u32]> {
+        self.index_of(bci).map(|index| self.cells_of(index))
+    }
+
+    pub fn types(&self, bci: Bci) -> Option<TypeCounts> {
+        self.index_of(bci).and_then(|index| self.types_of(index))
+    }
+
+    /// How often the first site in `range` has run; `None` if there is none.
+    pub fn first_count(&self, range: std::ops::Range<Bci>) -> Option<u64> {
+        let index = self.sites.partition_point(|site| Bci::from(site.bci) < range.start);
+        let site = self.sites.get(index).filter(|site| range.contains(&site.bci.into()))?;
+        let cells = self.cells_of(index);
+        let is_class = |cell: usize| site.has_types && cell.is_multiple_of(2) && cell + 2 < cells.len();
+        Some(cells.iter().enumerate().filter(|&(cell, _)| !is_class(cell)).map(|(_, &count)| u64::from(count)).sum())
+    }
+
+    /// How often the site at `bci` has run.
+    pub fn count(&self, bci: Bci) -> Option<u64> {
+        self.first_count(bci..bci + 1)
+    }
+
+    fn index_of(&self, bci: Bci) -> Option<usize> {
+        self.sites.binary_search_by_key(&bci, |site| site.bci.into()).ok()
+    }
+
+    fn cells_of(&self, index: usize) -> &[u32] {
+        let end = self.sites.get(index + 1).map_or(self.cells.len(), |next| next.first_cell as usize);
+        &self.cells[self.sites[index].first_cell as usize..end]
+    }
+
+    fn types_of(&self, index: usize) -> Option<TypeCounts> {
+        // SAFETY: the cells are a copy of those of a site that counts types.
+        self.sites[index].has_types.then(|| unsafe { TypeCounts::from_cells(|cell| self.cells_of(index)[cell]) })
+    }
+}
+
+impl Oracle<'_> {
+    pub fn profile(&mut self, method: Ptr<Method>) -> Arc<MethodProfile> {
+        self.transcript.profiles.entry(method).or_insert_with(|| Arc::new(MethodProfile::read(method))).clone()
+    }
+
+    pub fn has_trapped(&mut self, method: Ptr<Method>, bci: Bci, trap: Trap) -> bool {
+        self.profile(method).has_trapped(bci, trap)
+    }
+}
