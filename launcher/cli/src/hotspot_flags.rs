@@ -22,7 +22,7 @@ const REMOVED: [(&str, u32); 9] = [
 ];
 
 /// How many single-character edits a misspelt name may be from the one that is suggested.
-const SUGGESTION_DISTANCE: usize = 3;
+const SUGGESTION_DISTANCE: usize = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Value {

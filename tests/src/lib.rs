@@ -1,0 +1,79 @@
+//! What the end-to-end tests share: the two VMs, compiled Java classes, and runs with a time limit.
+//!
+//! The VM under test is the executable that the variable `CRATON` names, or else a release build made on first use.
+
+mod javac;
+mod process;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+use std::{env, fs};
+
+pub use javac::classes;
+pub use process::{Outcome, Running, eventually};
+
+/// The variables through which the environment could add options to a VM.
+const OPTION_VARIABLES: [&str; 4] = ["CLASSPATH", "JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS"];
+
+static CRATON: LazyLock<PathBuf> = LazyLock::new(|| match env::var_os("CRATON") {
+    Some(path) => fs::canonicalize(path).expect("CRATON names the executable"),
+    None => {
+        let mut build = Command::new(env!("CARGO"));
+        build.args(["build", "--quiet", "--release", "--package", "craton"]).current_dir(tests_folder());
+        assert!(build.status().expect("cargo runs").success(), "craton does not build");
+        target_folder().join("release/craton")
+    }
+});
+
+static JDK: LazyLock<PathBuf> = LazyLock::new(|| {
+    match craton_cli::parse(vec!["jdk".into()], &mut craton_cli::Context::new(&|name| env::var_os(name))) {
+        Ok(craton_cli::Command::Print { text, .. }) => text.trim_end().into(),
+        Ok(craton_cli::Command::Run(_)) => unreachable!("`craton jdk` runs no program"),
+        Err(error) => panic!("{}", error.stderr),
+    }
+});
+
+pub fn tests_folder() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+}
+
+fn target_folder() -> PathBuf {
+    tests_folder().with_file_name("").join(env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into()))
+}
+
+/// `craton run`, awaiting its arguments.
+pub fn craton() -> Command {
+    let mut command = isolated(&CRATON);
+    command.arg("run").env("CRATON_JDK", &*JDK);
+    command
+}
+
+/// A tool of the JDK 25, such as `java` or `jar`, which runs on HotSpot.
+pub fn jdk_tool(name: &str) -> Command {
+    isolated(&JDK.join("bin").join(name))
+}
+
+fn isolated(executable: &Path) -> Command {
+    let mut command = Command::new(executable);
+    command.env("LC_ALL", "C.UTF-8").env("TZ", "UTC");
+    for name in OPTION_VARIABLES {
+        command.env_remove(name);
+    }
+    command
+}
+
+/// The files in `folder` and below it with the given extension, sorted.
+pub fn files_below(folder: &Path, extension: &str) -> Vec<PathBuf> {
+    let mut files = Vec::new();
+    for entry in fs::read_dir(folder).unwrap_or_else(|error| panic!("{}: {error}", folder.display())) {
+        let path = entry.unwrap().path();
+        if path.is_dir() {
+            files.extend(files_below(&path, extension));
+        } else if path.extension().is_some_and(|found| found == extension) {
+            files.push(path);
+        }
+    }
+    files.sort();
+    files
+}
