@@ -2,6 +2,8 @@
 //!
 //! Invariant: every condition has a negation that is also a condition.
 
+use crate::Value;
+
 macro_rules! conditions {
     ($($(#[$doc:meta])* $holds:ident / $fails:ident,)*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -77,5 +79,48 @@ impl Cond {
     /// The first of its pair.
     pub fn is_positive(self) -> bool {
         (self as u8).is_multiple_of(2)
+    }
+
+    /// Whether `other` holds whenever this does, for the same operands.
+    pub fn implies(self, other: Cond) -> bool {
+        use Cond::*;
+        self == other
+            || matches!(
+                (self, other),
+                (Eq, Le | Ge | BelowEq | AboveEq)
+                    | (Lt, Le | Ne)
+                    | (Gt, Ge | Ne)
+                    | (Below, BelowEq | Ne)
+                    | (Above, AboveEq | Ne)
+                    | (Instance, Castable)
+                    | (NotCastable, NotInstance)
+            )
+    }
+}
+
+/// A condition with its operands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Condition {
+    pub cond: Cond,
+    pub a: Value,
+    pub b: Value,
+}
+
+impl Condition {
+    pub fn new(cond: Cond, a: Value, b: Value) -> Condition {
+        Condition { cond, a, b }
+    }
+
+    pub fn negated(self) -> Condition {
+        Condition { cond: self.cond.negated(), ..self }
+    }
+
+    /// The condition, or its negation.
+    pub fn with_outcome(self, holds: bool) -> Condition {
+        if holds { self } else { self.negated() }
+    }
+
+    pub fn swapped(self) -> Option<Condition> {
+        Some(Condition::new(self.cond.swapped()?, self.b, self.a))
     }
 }

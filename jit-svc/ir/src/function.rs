@@ -13,7 +13,7 @@ use craton_layout::{Bci, Class, Method, Ptr};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::{Cond, Const, FrameState, ObjectStamp, Op, Range, Stamp, State, Type};
+use crate::{Condition, Const, FrameState, ObjectStamp, Op, Range, Stamp, State, Type};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Value(u32);
@@ -75,8 +75,7 @@ pub enum Justification {
 
 #[derive(Clone, Copy, Debug)]
 pub struct RemovedCheck {
-    pub cond: Cond,
-    pub operands: [Value; 2],
+    pub condition: Condition,
     pub trap: Trap,
     pub block: Block,
     pub justification: Justification,
@@ -130,6 +129,23 @@ impl Inst {
             _ => return None,
         };
         (self.args.len() > others).then(|| self.args[1])
+    }
+
+    /// That of a `Test`, `Select`, `Guard` or `Branch`.
+    pub fn condition(&self) -> Option<Condition> {
+        match self.op {
+            Op::Test(cond) | Op::Select(cond) | Op::Guard(cond, _) | Op::Branch(cond) => {
+                Some(Condition::new(cond, self.args[0], self.args[1]))
+            }
+            _ => None,
+        }
+    }
+
+    pub fn set_condition(&mut self, condition: Condition) {
+        if let Op::Test(cond) | Op::Select(cond) | Op::Guard(cond, _) | Op::Branch(cond) = &mut self.op {
+            *cond = condition.cond;
+            self.args[..2].copy_from_slice(&[condition.a, condition.b]);
+        }
     }
 
     /// The operands and the token.

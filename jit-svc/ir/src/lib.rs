@@ -2,16 +2,25 @@
 //!
 //! Invariant: a function is well formed between passes, in the sense of the header of `function`.
 
+pub mod arithmetic;
+mod build;
+mod cfg;
 mod condition;
+mod edit;
 mod function;
+mod loops;
 mod memory;
 mod op;
+pub mod ranges;
 mod stamp;
 mod state;
 
-pub use condition::Cond;
+pub use build::Builder;
+pub use cfg::Cfg;
+pub use condition::{Cond, Condition};
 pub use function::{Args, Block, BlockData, Edge, Function, Inst, Justification, RemovedCheck, SwitchTable, Value};
-pub use memory::{Access, Alias, Atomic, Barriers, Bulk, Order, Writes};
+pub use loops::{Loop, LoopData, Loops};
+pub use memory::{Access, Alias, AliasSet, Atomic, Barriers, Bulk, Order, Writes};
 pub use op::{Binary, Callee, Const, Op, Speculations, Type, Unary};
 pub use stamp::{ObjectStamp, Range, Stamp};
 pub use state::{FrameState, State, VirtualObject};

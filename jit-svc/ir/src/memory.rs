@@ -148,3 +148,49 @@ impl Bulk {
         }
     }
 }
+
+/// A summary of writes. Fields share bits, so it may say too much.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct AliasSet(u128);
+
+impl AliasSet {
+    pub const EMPTY: AliasSet = AliasSet(0);
+    const EVERYTHING: u128 = 1;
+    const ANY: u128 = 2;
+    const NATIVE: u128 = 4;
+    /// Lower bits are numbered by `BasicType`.
+    const FIRST_FIELD_BIT: u32 = 16;
+
+    pub fn union(self, other: AliasSet) -> AliasSet {
+        AliasSet(self.0 | other.0)
+    }
+
+    /// Whether the writes may change what `load` gives.
+    pub fn affects(self, load: Access) -> bool {
+        let relevant = match load.alias {
+            Alias::Immutable => 0,
+            Alias::Any => !0,
+            alias => {
+                AliasSet::from(Writes::Only(alias)).0 | Self::ANY | if load.is_final { 0 } else { Self::EVERYTHING }
+            }
+        };
+        self.0 & relevant != 0
+    }
+}
+
+impl From<Writes> for AliasSet {
+    fn from(writes: Writes) -> AliasSet {
+        AliasSet(match writes {
+            Writes::Nothing | Writes::Only(Alias::Immutable) => 0,
+            Writes::Everything => Self::EVERYTHING,
+            Writes::Only(Alias::Any) => Self::ANY,
+            Writes::Only(Alias::Native) => Self::NATIVE,
+            Writes::Only(Alias::Element(element)) => 1 << element as u32,
+            // The fields of a class are consecutive, so they get different bits.
+            Writes::Only(Alias::Field(field)) => {
+                let index = field.address() / size_of::<Field>() as u32;
+                1 << (Self::FIRST_FIELD_BIT + index % (128 - Self::FIRST_FIELD_BIT))
+            }
+        })
+    }
+}

@@ -242,8 +242,8 @@ pub enum Op {
     Switch(SwitchTable),
     /// (result?), narrowed already.
     Return,
-    /// Continues in the interpreter, in the state.
-    Deoptimize(Trap),
+    /// Continues in the interpreter, in the state, and records the trap if there is one.
+    Deoptimize(Option<Trap>),
     Unreachable,
 }
 
