@@ -67,7 +67,7 @@ impl<'a> ClassFile<'a> {
         if magic != MAGIC {
             return Err(ParseError::ClassFormat(format!("Incompatible magic value {magic} in class file {}", label())));
         }
-        if let Some(reason) = version_fault(major, minor, options.enable_preview, || label().replace('/', ".")) {
+        if let Some(reason) = version_fault(major, minor, options.enable_preview, || label().into()) {
             return Err(ParseError::UnsupportedClassVersion(reason));
         }
         let pool = if options.trusted {

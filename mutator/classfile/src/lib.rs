@@ -6,6 +6,7 @@
 pub mod access;
 mod annotations;
 mod attribute;
+mod body;
 mod check;
 mod class;
 mod class_attributes;
@@ -17,6 +18,7 @@ mod reader;
 
 pub use annotations::VmAnnotations;
 pub use attribute::{AttributeKind, Attributes, Indices};
+pub use body::Body;
 pub use class::{ClassFile, LATEST_VERSION, ParseOptions};
 pub use class_attributes::{BootstrapMethod, EnclosingMethod, InnerClass, RecordComponent};
 pub use error::ParseError;

@@ -38,6 +38,16 @@ impl<'a> FieldType<'a> {
             _ => None,
         }
     }
+
+    /// The type as Java source writes it, such as `java.lang.String[]`.
+    pub fn source_name(&self) -> Vec<u8> {
+        let dimensions = self.descriptor.iter().take_while(|&&byte| byte == b'[').count();
+        let element = match &self.descriptor[dimensions..] {
+            [b'L', name @ .., b';'] => name,
+            letter => BasicType::from_letter(letter[0]).map_or(letter, |primitive| primitive.name().as_bytes()),
+        };
+        element.iter().map(|&byte| if byte == b'/' { b'.' } else { byte }).chain(b"[]".repeat(dimensions)).collect()
+    }
 }
 
 /// A well-formed method descriptor.
