@@ -187,7 +187,8 @@ impl<'a> Verifier<'a> {
             require!(!is_early, "Constructor must call super() or this() before return");
             return Ok(());
         };
-        let value = self.frame.pop(kind)?;
+        let value =
+            if kind == Kind::Reference { self.frame.pop_reference()? } else { self.pop_assignable(Type::of(kind))? };
         let Some(result) = self.result else { return broken("Method does not expect a return value") };
         require!(self.classes.is_assignable(value, result)?, "Bad return type");
         Ok(())

@@ -2,9 +2,10 @@
 //!
 //! Invariant: a slot has a kind only if it has that kind on every path, exceptional paths included.
 
+use crate::step::{Action, Step, steps};
 use crate::{
-    Bci, BitSet, BlockId, CodeError, ConstantKinds, ControlFlow, Decoded, Fault, Frame, Instruction, Liveness,
-    MethodCode, subroutines,
+    Bci, BitSet, BlockId, CodeError, ConstantKinds, ControlFlow, Decoded, Fault, Frame, Liveness, MethodCode,
+    subroutines,
 };
 
 const UNREACHED: u32 = u32::MAX;
@@ -12,7 +13,7 @@ const UNREACHED: u32 = u32::MAX;
 /// Control flow, liveness and slot kinds of one method.
 pub struct Analysis<'a> {
     method: MethodCode<'a>,
-    pool: &'a dyn ConstantKinds,
+    steps: Vec<Step>,
     flow: ControlFlow,
     liveness: Liveness,
     entries: Vec<Option<Frame>>,
@@ -26,33 +27,36 @@ impl<'a> Analysis<'a> {
         if flow.has_subroutines() {
             flow = subroutines::expand(method, pool, &flow)?;
         }
-        let mut solver = Solver::new(&flow, Frame::entry(method)?);
+        let steps = steps(method.code, 0..method.code.len() as Bci, pool);
+        let mut frame = Frame::entry(method)?;
+        let mut solver = Solver::new(&flow, frame.clone());
         let mut stack_depths = vec![UNREACHED; method.code.len()];
         let mut overwrites_local_zero = false;
         while solver.pending > 0 {
             for &id in flow.reverse_postorder() {
-                let Some(mut frame) = solver.take(id) else { continue };
+                let Some(entry) = solver.take(id) else { continue };
+                frame.assign(entry);
                 let block = flow.block(id);
+                if frame.stack().len() > usize::from(method.max_stack) {
+                    return Err(Fault::Overflow.at(block.start));
+                }
                 let mut locals_changed = true;
-                for at in block.instructions(method.code) {
+                for &step in &steps[block.steps.clone()] {
                     if locals_changed && !block.handlers.is_empty() {
                         let throwing = frame.throwing();
                         block.handlers.iter().try_for_each(|edge| solver.reach(edge.target, &throwing))?;
                     }
-                    if frame.stack().len() > usize::from(method.max_stack) {
-                        return Err(Fault::Overflow.at(at.bci));
-                    }
-                    stack_depths[at.bci as usize] = frame.stack().len() as u32;
-                    frame.step(&at, method.max_stack, pool)?;
-                    locals_changed = matches!(at.instruction, Instruction::Store(..) | Instruction::Increment(..));
-                    overwrites_local_zero |= matches!(at.instruction, Instruction::Store(_, 0));
+                    stack_depths[step.bci as usize] = frame.stack().len() as u32;
+                    frame.apply(step, method.max_stack)?;
+                    locals_changed = step.changes_locals();
+                    overwrites_local_zero |= matches!(step.action, Action::Store(_, 0));
                 }
                 block.successors.iter().try_for_each(|&next| solver.reach(next, &frame))?;
             }
         }
         let entries = solver.entries;
-        let liveness = Liveness::new(method.code, method.max_locals, &flow);
-        Ok(Analysis { method: *method, pool, flow, liveness, entries, stack_depths, overwrites_local_zero })
+        let liveness = Liveness::solve(&steps, method.max_locals, &flow);
+        Ok(Analysis { method: *method, steps, flow, liveness, entries, stack_depths, overwrites_local_zero })
     }
 
     pub fn method(&self) -> &MethodCode<'a> {
@@ -84,14 +88,18 @@ impl<'a> Analysis<'a> {
         self.entries[block.index()].as_ref()
     }
 
+    pub(crate) fn steps(&self, block: BlockId) -> &[Step] {
+        &self.steps[self.flow.block(block).steps.clone()]
+    }
+
     /// Visits each instruction of a reachable block, with the frame before it.
     #[inline]
     pub fn walk(&self, block: BlockId, mut visit: impl FnMut(&Decoded<'a>, &Frame)) {
         let Some(mut frame) = self.entry_frame(block).cloned() else { return };
-        for at in self.flow.block(block).instructions(self.method.code) {
+        for (at, &step) in self.flow.block(block).instructions(self.method.code).zip(self.steps(block)) {
             visit(&at, &frame);
             // The same step succeeded in `new`.
-            if frame.step(&at, self.method.max_stack, self.pool).is_err() {
+            if frame.apply(step, self.method.max_stack).is_err() {
                 return;
             }
         }
@@ -137,9 +145,9 @@ impl<'a> Solver<'a> {
         solver
     }
 
-    fn take(&mut self, block: BlockId) -> Option<Frame> {
+    fn take(&mut self, block: BlockId) -> Option<&Frame> {
         std::mem::take(&mut self.changed[block.index()]).then(|| self.pending -= 1)?;
-        self.entries[block.index()].clone()
+        self.entries[block.index()].as_ref()
     }
 
     fn reach(&mut self, block: BlockId, frame: &Frame) -> Result<(), CodeError> {

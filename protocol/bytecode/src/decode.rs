@@ -17,6 +17,12 @@ pub struct Decoded<'a> {
 /// Decodes the instruction at `bci` of a method's whole code.
 #[inline]
 pub fn decode(code: &[u8], bci: Bci) -> Result<Decoded<'_>, CodeError> {
+    decode_inline(code, bci)
+}
+
+/// Lets the compiler merge the choice by opcode with the caller's choice by instruction.
+#[inline(always)]
+pub(crate) fn decode_inline(code: &[u8], bci: Bci) -> Result<Decoded<'_>, CodeError> {
     let byte = *code.get(bci as usize).ok_or(Fault::Truncated.at(bci))?;
     let opcode = Opcode::from_byte(byte).ok_or(Fault::Opcode.at(bci))?;
     let (instruction, length) = opcode.decode(Operands::new(&code[bci as usize..], bci))?;

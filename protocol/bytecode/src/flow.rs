@@ -5,7 +5,7 @@
 
 use smallvec::SmallVec;
 
-use crate::{Bci, CodeError, Decoded, Fault, Handler, Instruction, Instructions, decode, instructions};
+use crate::{Bci, CodeError, Decoded, Fault, Handler, Instruction, Instructions, Opcode, decode};
 
 /// An index into [`ControlFlow::blocks`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -47,6 +47,8 @@ pub struct Block {
     pub is_loop_header: bool,
     /// What tells copies of a subroutine's block apart: the return addresses in the frame on entry.
     pub return_addresses: Vec<(Slot, Bci)>,
+    /// Which of the method's instructions these are, by number.
+    pub(crate) steps: std::ops::Range<usize>,
 }
 
 impl Block {
@@ -206,9 +208,18 @@ impl Outline {
         let length = code.len() as Bci;
         let mut outline = Outline { blocks: Vec::new(), return_points: Vec::new(), has_subroutines: false };
         let mut marks = vec![0; code.len() + 1];
-        for decoded in instructions(code) {
-            let Decoded { bci, next, instruction, .. } = decoded?;
+        let mut following = 0;
+        while let Some(&byte) = code.get(following as usize) {
+            let bci = following;
             marks[bci as usize] |= INSTRUCTION;
+            if let Some(size) =
+                Opcode::from_byte(byte).and_then(Opcode::plain_length).filter(|size| bci + size <= length)
+            {
+                following += size;
+                continue;
+            }
+            let Decoded { next, instruction, .. } = decode(code, bci)?;
+            following = next;
             let (mut ends_block, mut escapes) = (!instruction.falls_through(), false);
             instruction.for_each_target(|target| {
                 ends_block = true;
@@ -235,18 +246,18 @@ impl Outline {
                 }
             }
         }
-        let (mut start, mut last) = (0, 0);
+        outline.blocks.reserve_exact(marks[1..].iter().filter(|&&mark| mark & LEADER != 0).count());
+        let (mut start, mut last, mut steps) = (0, 0, 0..1);
         for (bci, &mark) in (1..).zip(&marks[1..]) {
             if mark == LEADER {
                 return Err(Fault::Target.at(bci));
             }
             if mark & LEADER != 0 {
-                outline.blocks.push(Block { start, last, end: bci, ..Block::default() });
-                start = bci;
+                outline.blocks.push(Block { start, last, end: bci, steps: steps.clone(), ..Block::default() });
+                (start, steps.start) = (bci, steps.end);
             }
-            if mark & INSTRUCTION != 0 {
-                last = bci;
-            }
+            last = if mark & INSTRUCTION != 0 { bci } else { last };
+            steps.end += usize::from(mark & INSTRUCTION);
         }
         Ok(outline)
     }

@@ -3,6 +3,7 @@
 //! Invariant: a slot becomes `Reference` only from an instruction that makes a reference or by a copy of one. Nothing
 //! else is type-checked: that is the verifier's job.
 
+use crate::step::{Action, Step};
 use crate::{
     BasicType, Bci, CodeError, ConstantKinds, Decoded, Fault, FieldType, Instruction, Kind, MethodCode,
     MethodDescriptor, Slot,
@@ -34,7 +35,7 @@ pub struct StackEffect {
 
 impl StackEffect {
     /// `None` for a bad constant, and for `Stack` and `Jsr`, which push no single typed value.
-    #[inline]
+    #[inline(always)]
     pub fn of(instruction: &Instruction<'_>, pool: &(impl ConstantKinds + ?Sized)) -> Option<StackEffect> {
         use Instruction::*;
         let field = |index| BasicType::from_letter(*pool.descriptor(index)?.first()?)?.kind();
@@ -118,6 +119,13 @@ impl Frame {
         Frame { slots: [self.locals(), &[SlotKind::REFERENCE]].concat(), max_locals: self.max_locals }
     }
 
+    /// Becomes a copy of `other`, without allocating.
+    #[inline]
+    pub(crate) fn assign(&mut self, other: &Frame) {
+        self.slots.clear();
+        self.slots.extend_from_slice(&other.slots);
+    }
+
     /// Forgets whatever differs in `other`, and tells whether anything did.
     pub(crate) fn merge(&mut self, other: &Frame) -> Result<bool, Fault> {
         if self.slots.len() != other.slots.len() {
@@ -136,37 +144,45 @@ impl Frame {
     /// Moves past an instruction.
     #[inline]
     pub fn step(&mut self, at: &Decoded<'_>, max_stack: u16, pool: &dyn ConstantKinds) -> Result<(), CodeError> {
-        self.execute(at, pool).map_err(|fault| fault.at(at.bci))?;
-        if self.stack().len() > usize::from(max_stack) { Err(Fault::Overflow.at(at.bci)) } else { Ok(()) }
+        self.apply(Step::of(at, pool), max_stack)
     }
 
     #[inline]
-    fn execute(&mut self, at: &Decoded<'_>, pool: &dyn ConstantKinds) -> Result<(), Fault> {
-        match at.instruction {
-            Instruction::Load(Kind::Reference, local) => {
+    pub(crate) fn apply(&mut self, step: Step, max_stack: u16) -> Result<(), CodeError> {
+        self.execute(step.action).map_err(|fault| fault.at(step.bci))?;
+        let overflows = self.slots.len() > self.max_locals + usize::from(max_stack);
+        if overflows { Err(Fault::Overflow.at(step.bci)) } else { Ok(()) }
+    }
+
+    #[inline]
+    fn execute(&mut self, action: Action) -> Result<(), Fault> {
+        match action {
+            Action::Load(Kind::Reference, local) => {
                 let loaded = self.slots[self.local(local, 1)?];
                 self.slots.push(loaded);
             }
-            Instruction::Load(kind, local) => {
+            Action::Load(kind, local) => {
                 self.local(local, kind.slots())?;
                 self.push(kind);
             }
-            Instruction::Store(kind, local) => self.store(kind, local)?,
-            Instruction::Increment(local, _) => {
+            Action::Store(kind, local) => self.store(kind, local)?,
+            Action::Increment(local) => {
                 let local = self.local(local, 1)?;
                 self.slots[local] = SlotKind::Value(Kind::Int);
             }
-            Instruction::Ret(local) => _ = self.local(local, 1)?,
-            Instruction::Jsr(_) => self.slots.push(SlotKind::ReturnAddress(at.next as u16)),
-            Instruction::Stack(op) => {
+            Action::Ret(local) => _ = self.local(local, 1)?,
+            Action::Jsr(address) => self.slots.push(SlotKind::ReturnAddress(address)),
+            Action::Shuffle(op) => {
                 self.base_of(op.shuffle().0)?;
                 op.apply(&mut self.slots);
             }
-            ref instruction => {
-                let effect = StackEffect::of(instruction, pool).ok_or(Fault::Constant)?;
-                self.slots.truncate(self.base_of(effect.pops)?);
-                effect.pushes.into_iter().for_each(|kind| self.push(kind));
+            Action::Compute(pops, pushes) => {
+                self.slots.truncate(self.base_of(pops.into())?);
+                if let Some(kind) = pushes {
+                    self.push(kind);
+                }
             }
+            Action::BadConstant => return Err(Fault::Constant),
         }
         Ok(())
     }

@@ -13,6 +13,7 @@ mod liveness;
 mod method;
 mod opcode;
 mod reference_maps;
+mod step;
 mod subroutines;
 
 pub use analysis::Analysis;

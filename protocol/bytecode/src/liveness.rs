@@ -3,7 +3,8 @@
 //! Invariant: what is live on entry to a handler is live before every instruction that the handler covers, whether or
 //! not that instruction can throw. Both slots of a `long` or `double` are live together.
 
-use crate::{Bci, BitSet, BlockId, ControlFlow, Instruction};
+use crate::step::{NoConstants, Step, steps};
+use crate::{Bci, BitSet, Block, BlockId, ControlFlow};
 
 #[derive(Clone, Debug)]
 pub struct Liveness {
@@ -11,44 +12,23 @@ pub struct Liveness {
     live_in: Vec<BitSet>,
 }
 
-/// An instruction's use of local variables.
-#[derive(Clone, Copy)]
-struct Access {
-    first: usize,
-    slots: usize,
-    reads: bool,
-}
-
-impl Access {
-    #[inline]
-    fn of(instruction: &Instruction<'_>) -> Access {
-        let (first, slots, reads) = match *instruction {
-            Instruction::Load(kind, local) => (local, kind.slots(), true),
-            Instruction::Increment(local, _) | Instruction::Ret(local) => (local, 1, true),
-            Instruction::Store(kind, local) => (local, kind.slots(), false),
-            _ => (0, 0, false),
-        };
-        Access { first: first.into(), slots, reads }
-    }
-
-    fn locals(self) -> std::ops::Range<usize> {
-        self.first..self.first + self.slots
-    }
-}
-
 impl Liveness {
     pub fn new(code: &[u8], max_locals: u16, flow: &ControlFlow) -> Liveness {
+        Liveness::solve(&steps(code, 0..code.len() as Bci, &NoConstants), max_locals, flow)
+    }
+
+    pub(crate) fn solve(steps: &[Step], max_locals: u16, flow: &ControlFlow) -> Liveness {
         let max_locals = usize::from(max_locals);
         let empty = BitSet::new(max_locals);
         // For each block, the locals read before being written, and those written.
         let summaries: Vec<(BitSet, BitSet)> = (flow.reverse_postorder().iter())
             .map(|&id| {
                 let (mut read, mut written) = (empty.clone(), empty.clone());
-                for decoded in flow.block(id).instructions(code) {
-                    let access = Access::of(&decoded.instruction);
-                    for local in access.locals() {
+                for step in &steps[flow.block(id).steps.clone()] {
+                    let (locals, reads) = step.locals();
+                    for local in locals {
                         if !written.contains(local) {
-                            if access.reads { &mut read } else { &mut written }.set(local, true);
+                            if reads { &mut read } else { &mut written }.set(local, true);
                         }
                     }
                 }
@@ -94,19 +74,30 @@ impl Liveness {
 
     /// What is live before each instruction of a block, in the order of the code.
     pub fn in_block(&self, code: &[u8], flow: &ControlFlow, block: BlockId) -> Vec<(Bci, BitSet)> {
-        let accesses: smallvec::SmallVec<[(Bci, Access); 32]> =
-            flow.block(block).instructions(code).map(|at| (at.bci, Access::of(&at.instruction))).collect();
-        let in_handlers = self.live_in_handlers(flow, block);
-        let mut live = self.live_out(flow, block);
-        let mut sets: Vec<(Bci, BitSet)> = (accesses.iter().rev())
-            .map(|&(bci, access)| {
-                access.locals().for_each(|local| live.set(local, access.reads));
-                live.union_with(&in_handlers);
-                (bci, live.clone())
-            })
-            .collect();
+        let Block { start, end, .. } = *flow.block(block);
+        let mut sets = Vec::new();
+        self.walk_back(&steps(code, start..end, &NoConstants), flow, block, |bci, live| sets.push((bci, live.clone())));
         sets.reverse();
         sets
+    }
+
+    /// Visits the steps of a block from last to first, with what is live before each.
+    #[inline]
+    pub(crate) fn walk_back(
+        &self,
+        steps: &[Step],
+        flow: &ControlFlow,
+        block: BlockId,
+        mut visit: impl FnMut(Bci, &BitSet),
+    ) {
+        let in_handlers = self.live_in_handlers(flow, block);
+        let mut live = self.live_out(flow, block);
+        live.union_with(&in_handlers);
+        for step in steps.iter().rev() {
+            let (locals, reads) = step.locals();
+            locals.for_each(|local| live.set(local, reads || in_handlers.contains(local)));
+            visit(step.bci, &live);
+        }
     }
 
     /// What is live before the instruction at `bci` of `block`; `None` if none starts there.

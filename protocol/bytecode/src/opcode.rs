@@ -37,7 +37,7 @@ macro_rules! opcodes {
             }
 
             /// The instruction and its length.
-            #[inline]
+            #[inline(always)]
             pub(crate) fn decode<'a>(self, $at: Operands<'a>) -> Result<(Instruction<'a>, u32), CodeError> {
                 use Instruction::*;
                 use Kind::*;
@@ -53,6 +53,13 @@ impl Opcode {
     #[inline]
     pub fn from_byte(byte: u8) -> Option<Opcode> {
         Opcode::ALL.get(usize::from(byte)).copied()
+    }
+
+    /// The length of an instruction that only ever falls through, and whose operands cannot be malformed.
+    #[inline]
+    pub(crate) fn plain_length(self) -> Option<u32> {
+        let is_plain = !(Opcode::Ifeq..=Opcode::Return).contains(&self) && self < Opcode::Ifnull;
+        self.length().filter(|_| is_plain && !matches!(self, Opcode::Athrow | Opcode::Newarray))
     }
 
     /// The instruction with placeholders for the operands that follow the opcode, for generators of code that reads

@@ -3,7 +3,7 @@
 //! Invariant: a slot is reported only if it holds a reference on every path, so locals need no zeroing. Once a slot
 //! goes unreported, it stays so until it is written again, so a stale reference is never traced.
 
-use crate::{Analysis, Bci, BitSet, CodeError, ConstantKinds, MethodCode, Slot, SlotKind, bits};
+use crate::{Analysis, Bci, BlockId, CodeError, ConstantKinds, Frame, Kind, MethodCode, Slot, SlotKind, bits};
 
 /// The maps of every reachable instruction of a method. It borrows nothing, so it can be cached.
 #[derive(Clone, Debug)]
@@ -13,7 +13,7 @@ pub struct ReferenceMaps {
     /// For each distinct run of rows, the bits of the locals and then of the stack.
     words: Vec<u64>,
     local_words: usize,
-    /// The return addresses that identify each copy of a subroutine; the first entry is empty.
+    /// The return addresses that identify each copy of a subroutine.
     contexts: Vec<Vec<(Slot, Bci)>>,
 }
 
@@ -22,6 +22,7 @@ struct Row {
     bci: u16,
     stack_depth: u16,
     words: u32,
+    /// One more than an index into `contexts`, or 0 outside subroutines.
     context: u32,
 }
 
@@ -41,52 +42,66 @@ impl ReferenceMaps {
     pub fn from_analysis(analysis: &Analysis<'_>) -> ReferenceMaps {
         let (flow, method) = (analysis.flow(), analysis.method());
         let local_words = usize::from(method.max_locals).div_ceil(64);
-        let mut maps = ReferenceMaps { rows: Vec::new(), words: Vec::new(), local_words, contexts: vec![Vec::new()] };
-        maps.rows.reserve(method.code.len() / 2 + 1);
-        for &block in flow.reverse_postorder() {
-            let mut context = match &flow.block(block).return_addresses {
-                none if none.is_empty() => 0,
-                addresses => maps.add_context(addresses.clone()),
-            };
-            let mut live = analysis.liveness().in_block(method.code, flow, block).into_iter();
-            analysis.walk(block, |at, frame| {
-                let Some((_, mut locals)) = live.next() else { return };
-                if context != 0 {
-                    // Return addresses move within the block, usually from the stack to a local.
-                    context = maps.add_context(frame.return_addresses().collect());
-                }
-                if analysis.keeps_receiver() {
-                    locals.set(0, true);
-                }
-                locals.retain(|local| frame.locals().get(local) == Some(&SlotKind::REFERENCE));
-                let mut stack = BitSet::new(frame.stack().len());
-                for (index, &slot) in frame.stack().iter().enumerate() {
-                    stack.set(index, slot == SlotKind::REFERENCE);
-                }
-                let words = maps.add_words(locals.words(), stack.words());
-                maps.rows.push(Row { bci: at.bci as u16, stack_depth: frame.stack().len() as u16, words, context });
-            });
+        let rows = Vec::with_capacity(flow.blocks().iter().map(|block| block.steps.len()).sum());
+        let words = Vec::with_capacity(rows.capacity() * (local_words + 1));
+        let mut maps = ReferenceMaps { rows, words, local_words, contexts: Vec::new() };
+        let Some(mut frame) = analysis.entry_frame(BlockId::ENTRY).cloned() else { return maps };
+        let mut live = Vec::with_capacity(32);
+        for block in (0..flow.blocks().len() as u32).map(BlockId) {
+            if let Some(entry) = analysis.entry_frame(block) {
+                frame.assign(entry);
+                maps.add_block(analysis, block, &mut frame, &mut live);
+            }
         }
-        maps.rows.sort_by_key(|row| row.bci);
+        // Only the copies of subroutines are out of order.
+        if flow.has_subroutines() {
+            maps.rows.sort_by_key(|row| row.bci);
+        }
+        maps.words.shrink_to_fit();
         maps
+    }
+
+    /// `live` is scratch space for the live locals of each step, of which the last come first.
+    fn add_block(&mut self, analysis: &Analysis<'_>, block: BlockId, frame: &mut Frame, live: &mut Vec<u64>) {
+        let (flow, steps) = (analysis.flow(), analysis.steps(block));
+        analysis
+            .liveness()
+            .walk_back(steps, flow, block, |_, locals| locals.words().iter().for_each(|&word| live.push(word)));
+        let in_subroutine = !flow.block(block).return_addresses.is_empty();
+        for &step in steps {
+            // Return addresses move within the block, usually from the stack to a local.
+            let context = if in_subroutine { self.add_context(frame.return_addresses().collect()) } else { 0 };
+            let (start, live_start) = (self.words.len(), live.len() - self.local_words);
+            for (index, slots) in frame.locals().chunks(64).enumerate() {
+                let wanted = live[live_start + index] | u64::from(index == 0 && analysis.keeps_receiver());
+                self.words.push(reference_bits(slots) & wanted);
+            }
+            live.truncate(live_start);
+            frame.stack().chunks(64).for_each(|slots| self.words.push(reference_bits(slots)));
+            let words = self.share_words(start) as u32;
+            self.rows.push(Row { bci: step.bci as u16, stack_depth: frame.stack().len() as u16, words, context });
+            // The same step succeeded in the analysis.
+            _ = frame.apply(step, analysis.method().max_stack);
+        }
     }
 
     fn add_context(&mut self, addresses: Vec<(Slot, Bci)>) -> u32 {
         if self.contexts.last() != Some(&addresses) {
             self.contexts.push(addresses);
         }
-        self.contexts.len() as u32 - 1
+        self.contexts.len() as u32
     }
 
-    fn add_words(&mut self, locals: &[u64], stack: &[u64]) -> u32 {
-        let previous = self.rows.last().map_or(0, |row| row.words as usize);
-        let words = locals.iter().chain(stack);
-        if self.words[previous..].iter().eq(words.clone()) {
-            return previous as u32;
+    /// Drops the words from `start` on if the previous row has the same, and gives where they then are.
+    #[inline]
+    fn share_words(&mut self, start: usize) -> usize {
+        let previous = self.rows.last().map_or(start, |row| row.words as usize);
+        let (old, new) = self.words[previous..].split_at(start - previous);
+        if old.len() >= new.len() && old.iter().zip(new).all(|(old, new)| old == new) {
+            self.words.truncate(start);
+            return previous;
         }
-        let start = self.words.len();
-        self.words.extend(words);
-        start as u32
+        start
     }
 
     /// The map before the instruction at `bci`; `None` if no reachable instruction starts there.
@@ -99,13 +114,19 @@ impl ReferenceMaps {
             [only] => only,
             // Several copies match only if they differ in addresses that no `ret` uses; their maps are then equal.
             copies => copies.iter().find(|row| {
-                self.contexts[row.context as usize].iter().all(|&(slot, address)| return_address(slot) == address)
+                let addresses = self.contexts[..row.context as usize].last();
+                addresses.into_iter().flatten().all(|&(slot, address)| return_address(slot) == address)
             })?,
         };
         let stack_depth = usize::from(row.stack_depth);
         let (locals, rest) = self.words[row.words as usize..].split_at(self.local_words);
         Some(ReferenceMap { locals, stack: &rest[..stack_depth.div_ceil(64)], stack_depth })
     }
+}
+
+#[inline]
+fn reference_bits(slots: &[SlotKind]) -> u64 {
+    slots.iter().rev().fold(0, |bits, slot| bits << 1 | u64::from(matches!(slot, SlotKind::Value(Kind::Reference))))
 }
 
 impl<'a> ReferenceMap<'a> {

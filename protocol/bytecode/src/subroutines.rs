@@ -66,8 +66,8 @@ fn copy_block(
     mut frame: Frame,
 ) -> Result<Block, CodeError> {
     let flow = copies.flow;
-    let Block { start, last, end, successors, handlers, .. } = flow.block(original);
-    let mut block = Block { start: *start, last: *last, end: *end, ..Block::default() };
+    let Block { start, last, end, successors, handlers, steps, .. } = flow.block(original);
+    let mut block = Block { start: *start, last: *last, end: *end, steps: steps.clone(), ..Block::default() };
     block.return_addresses.extend(frame.return_addresses());
     let mut throwing = frame.throwing();
     let mut returns_through = None;
