@@ -94,6 +94,44 @@ call_table! {
         /// `push reference; call [slot]` logs a non-null reference for the marker and pops it. It preserves
         /// `SavedRegisters`, and needs no stack alignment.
         LogOverwritten,
+
+        // The rest serve standard frames only. Those that can end in a runtime call jump to it, so their own return
+        // address is the site.
+        /// A prologue's `rsp` is below the limit: overflows or polls.
+        CheckStack,
+        /// The same, or its countdown is negative.
+        CheckEntry,
+        /// A back edge's `rsp` is below the limit, or its countdown is negative.
+        CheckLoop,
+        /// This and the next four zero the operand stack, which therefore need not be in the frame, and throw.
+        FailNull,
+        FailDivide,
+        /// `rbx`: the array's address; `rbp`: the index.
+        FailBounds,
+        /// `rbx`: the object; `rbp`: the class.
+        FailCast,
+        /// `rbx`: the value.
+        FailStore,
+        /// `rbx`: the class -> `ThreadBlock::result`. This and the next three preserve only `r12` to `r15`.
+        AllocateInstance,
+        /// `rbx`: the class; `rbp`: the length, zero-extended -> `ThreadBlock::result`.
+        AllocateArray,
+        /// `rbx`: the object -> `ThreadBlock::result`.
+        Lock,
+        /// `rbx`: the object.
+        Unlock,
+        /// Logs the reference at address `rbx`, if any. It preserves all registers.
+        LogSlot,
+        /// Sets the zero flag if class `rbx` is a subtype of class `rbp`. It preserves all registers.
+        IsSubtype,
+        /// Moves `rbp` from the first row of a type profile to 4 bytes before the count for class `rbx`.
+        FindTypeRow,
+        /// With the arguments in place and a `Resolved` in `rbp`: adds any appendix, and gives the callee in `rbx`.
+        SelectVirtual,
+        /// The same for `invokeinterface`.
+        SelectInterface,
+        /// Replaces the interface method in `rbx` with the receiver's implementation.
+        SelectImplementation,
     }
 }
 

@@ -1,0 +1,470 @@
+//! A `dynasm` assembler with relocations, and with instructions whose operands are chosen while generating.
+//!
+//! `dynasm!` gives a register that is not fixed a REX prefix and a SIB byte, and such a displacement 32 bits. The
+//! instructions here take the shortest encoding instead, as baseline code consists almost wholly of them.
+
+use craton_abi::code::{Relocation, Target};
+use craton_bytecode::Condition;
+use craton_layout::Kind;
+use dynasmrt::x64::X64Relocation;
+use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi, VecAssembler};
+
+/// `dynasm!` for an `Assembler`.
+macro_rules! asm {
+    ($assembler:expr; $($code:tt)*) => {{
+        #[allow(unused_imports)]
+        use dynasmrt::{DynasmApi, DynasmLabelApi};
+        let ops = &mut $assembler.ops;
+        dynasmrt::dynasm!(ops ; .arch x64 ; $($code)*);
+    }};
+}
+
+/// A general or a vector register, numbered as x86-64 encodes it.
+pub type Register = u8;
+pub type Label = DynamicLabel;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Width {
+    Byte,
+    Word,
+    Dword,
+    Qword,
+}
+
+impl Width {
+    pub fn of(kind: Kind) -> Width {
+        if kind.slots() == 2 { Width::Qword } else { Width::Dword }
+    }
+
+    pub fn of_shift(size_shift: u8) -> Width {
+        [Width::Byte, Width::Word, Width::Dword, Width::Qword][usize::from(size_shift)]
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Address {
+    pub base: Option<Register>,
+    /// With the base-2 logarithm of its scale.
+    pub index: Option<(Register, u8)>,
+    pub displacement: i32,
+    /// What the installer adds to the displacement.
+    pub target: Option<Target>,
+}
+
+impl Address {
+    pub const fn absolute(address: u32) -> Address {
+        Address { base: None, index: None, displacement: address as i32, target: None }
+    }
+
+    pub const fn at(base: Register, offset: u32) -> Address {
+        Address { base: Some(base), ..Address::absolute(offset) }
+    }
+
+    /// A place in the object whose compressed reference is in `object`.
+    pub const fn field(object: Register, offset: u32) -> Address {
+        Address::absolute(offset).indexed(object, craton_layout::object::REFERENCE_SHIFT as u8)
+    }
+
+    pub const fn within(target: Target, offset: u32) -> Address {
+        Address { target: Some(target), ..Address::absolute(offset) }
+    }
+
+    pub const fn indexed(self, index: Register, shift: u8) -> Address {
+        Address { index: Some((index, shift)), ..self }
+    }
+
+    pub const fn plus(self, offset: i32) -> Address {
+        Address { displacement: self.displacement + offset, ..self }
+    }
+}
+
+/// The register-or-memory operand of an instruction.
+#[derive(Clone, Copy, Debug)]
+pub enum Place {
+    Register(Register),
+    Memory(Address),
+}
+
+impl From<Register> for Place {
+    fn from(register: Register) -> Place {
+        Place::Register(register)
+    }
+}
+
+impl From<Address> for Place {
+    fn from(address: Address) -> Place {
+        Place::Memory(address)
+    }
+}
+
+/// Numbered as the opcode extension of each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Alu {
+    Add = 0,
+    Or = 1,
+    SubBorrow = 3,
+    And = 4,
+    Sub = 5,
+    Xor = 6,
+    Compare = 7,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shift {
+    Left = 4,
+    Right = 5,
+    RightSigned = 7,
+}
+
+/// A condition code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Flags(u8);
+
+impl Flags {
+    pub const OVERFLOW: Flags = Flags(0);
+    pub const BELOW: Flags = Flags(2);
+    pub const ABOVE_EQUAL: Flags = Flags(3);
+    pub const EQUAL: Flags = Flags(4);
+    pub const NOT_EQUAL: Flags = Flags(5);
+    pub const BELOW_EQUAL: Flags = Flags(6);
+    pub const ABOVE: Flags = Flags(7);
+    pub const NEGATIVE: Flags = Flags(8);
+    pub const UNORDERED: Flags = Flags(10);
+    pub const LESS: Flags = Flags(12);
+    pub const GREATER_EQUAL: Flags = Flags(13);
+    pub const LESS_EQUAL: Flags = Flags(14);
+    pub const GREATER: Flags = Flags(15);
+
+    pub fn signed(condition: Condition) -> Flags {
+        [Self::EQUAL, Self::NOT_EQUAL, Self::LESS, Self::GREATER_EQUAL, Self::GREATER, Self::LESS_EQUAL]
+            [condition as usize]
+    }
+
+    pub fn negated(self) -> Flags {
+        Flags(self.0 ^ 1)
+    }
+}
+
+/// Opcodes for `Assembler::encode`: any mandatory prefix in the top byte, then up to two bytes.
+pub mod op {
+    pub const TEST: u32 = 0x85;
+    pub const LEA: u32 = 0x8d;
+    pub const IMUL: u32 = 0x0faf;
+    pub const MOVSXD: u32 = 0x63;
+    pub const MOVZX_BYTE: u32 = 0x0fb6;
+    pub const MOVZX_WORD: u32 = 0x0fb7;
+    pub const MOVSX_BYTE: u32 = 0x0fbe;
+    pub const MOVSX_WORD: u32 = 0x0fbf;
+    pub const MOVAPS: u32 = 0x0f28;
+    pub const XORPS: u32 = 0x0f57;
+    /// `movd` or `movq`; the vector register is the `register` operand of both.
+    pub const TO_VECTOR: u32 = 0x6600_0f6e;
+    pub const FROM_VECTOR: u32 = 0x6600_0f7e;
+    pub const UCOMISS: u32 = 0x0f2e;
+    pub const UCOMISD: u32 = 0x6600_0f2e;
+
+    // Scalar instructions, for `scalar`.
+    pub const LOAD: u32 = 0x0f10;
+    pub const STORE: u32 = 0x0f11;
+    pub const FROM_INTEGER: u32 = 0x0f2a;
+    pub const TRUNCATE: u32 = 0x0f2c;
+    pub const ADD: u32 = 0x0f58;
+    pub const MUL: u32 = 0x0f59;
+    pub const CHANGE_PRECISION: u32 = 0x0f5a;
+    pub const SUB: u32 = 0x0f5c;
+    pub const DIV: u32 = 0x0f5e;
+
+    /// The `ss` or `sd` form of an instruction.
+    pub fn scalar(opcode: u32, width: super::Width) -> u32 {
+        opcode | if width == super::Width::Qword { 0xf200_0000 } else { 0xf300_0000 }
+    }
+}
+
+pub struct Assembler {
+    pub ops: VecAssembler<X64Relocation>,
+    base: u32,
+    relocations: Vec<Relocation>,
+    /// Offsets of 4-byte words to which a label's address is added.
+    label_words: Vec<(u32, Label)>,
+}
+
+impl Assembler {
+    /// `base` is zero for code that the installer places.
+    pub fn new(base: u32, expected_bytes: usize) -> Assembler {
+        let labels = expected_bytes / 32;
+        let ops = VecAssembler::new_with_capacity(base as usize, expected_bytes, 0, 0, labels, 0, labels);
+        Assembler { ops, base, relocations: Vec::new(), label_words: Vec::new() }
+    }
+
+    pub fn finish(self) -> (Vec<u8>, Vec<Relocation>) {
+        let words: Vec<_> = self.label_words.iter().map(|&(at, label)| (at, self.bound(label))).collect();
+        let mut bytes = self.ops.finalize().expect("every label is bound and in reach");
+        for (at, address) in words {
+            let word = bytes[at as usize..].first_chunk_mut().expect("the word was emitted");
+            *word = (u32::from_le_bytes(*word) + address.expect("every label is bound")).to_le_bytes();
+        }
+        (bytes, self.relocations)
+    }
+
+    pub fn address(&self) -> u32 {
+        self.base + self.ops.offset().0 as u32
+    }
+
+    pub fn label(&mut self) -> Label {
+        self.ops.new_dynamic_label()
+    }
+
+    pub fn bind(&mut self, label: Label) {
+        self.ops.dynamic_label(label);
+    }
+
+    pub fn here(&mut self) -> Label {
+        let label = self.label();
+        self.bind(label);
+        label
+    }
+
+    /// The address of a label, if it is bound.
+    pub fn bound(&self, label: Label) -> Option<u32> {
+        self.ops.labels().resolve_dynamic(label).ok().map(|offset| self.base + offset.0 as u32)
+    }
+
+    /// Pads with `int3`, so control must not fall into it.
+    pub fn align(&mut self, alignment: usize) {
+        self.ops.align(alignment, 0xcc);
+    }
+
+    pub fn word(&mut self, word: i32, target: Option<Target>) {
+        if let Some(target) = target {
+            self.relocations.push(Relocation { offset: self.address() - self.base, target });
+        }
+        self.ops.push_i32(word);
+    }
+
+    /// Adds the address of `label` to the last 4 bytes.
+    pub fn add_label_address(&mut self, label: Label) {
+        let offset = self.address() - self.base - 4;
+        self.label_words.push((offset, label));
+        if self.base == 0 {
+            self.relocations.push(Relocation { offset, target: Target::Code });
+        }
+    }
+
+    /// Emits an instruction with a ModRM byte, up to any immediate. `register` may be an opcode extension.
+    #[inline]
+    pub fn encode(&mut self, opcode: u32, width: Width, register: Register, place: impl Into<Place>) {
+        self.encode_place(opcode, width, register, place.into());
+    }
+
+    fn encode_place(&mut self, opcode: u32, width: Width, register: Register, place: Place) {
+        if width == Width::Word {
+            self.ops.push(0x66);
+        }
+        let [prefix, _, escape, last] = opcode.to_be_bytes();
+        if prefix != 0 {
+            self.ops.push(prefix);
+        }
+        let (index, base, low_byte) = match place {
+            Place::Register(other) => (0, other, other >= 4),
+            Place::Memory(address) => (address.index.map_or(0, |index| index.0), address.base.unwrap_or(0), false),
+        };
+        let rex = u8::from(width == Width::Qword) << 3 | (register >> 3) << 2 | (index >> 3) << 1 | base >> 3;
+        // Without a prefix, byte registers 4 to 7 are `ah` to `bh`.
+        if rex != 0 || (width == Width::Byte && (register >= 4 || low_byte)) {
+            self.ops.push(0x40 | rex);
+        }
+        if escape != 0 {
+            self.ops.push(escape);
+        }
+        self.ops.push(last);
+        let middle = (register & 7) << 3;
+        match place {
+            Place::Register(other) => self.ops.push(0xc0 | middle | other & 7),
+            Place::Memory(address) => self.encode_address(middle, address),
+        }
+    }
+
+    fn encode_address(&mut self, middle: u8, Address { base, index, displacement, target }: Address) {
+        const HAS_SIB: u8 = 4;
+        const NO_BASE: u8 = 5;
+        let scaled = index.map_or(HAS_SIB << 3, |(index, shift)| shift << 6 | (index & 7) << 3);
+        let Some(base) = base.map(|base| base & 7) else {
+            self.ops.extend([middle | HAS_SIB, scaled | NO_BASE]);
+            return self.word(displacement, target);
+        };
+        let mode = match i8::try_from(displacement) {
+            Ok(0) if target.is_none() && base != NO_BASE => 0,
+            Ok(_) if target.is_none() => 0x40,
+            _ => 0x80,
+        };
+        if index.is_some() || base == HAS_SIB {
+            self.ops.extend([mode | middle | HAS_SIB, scaled | base]);
+        } else {
+            self.ops.push(mode | middle | base);
+        }
+        match mode {
+            0x40 => self.ops.push(displacement as u8),
+            0x80 => self.word(displacement, target),
+            _ => {}
+        }
+    }
+
+    fn immediate(&mut self, width: Width, value: i32) {
+        match width {
+            Width::Byte => self.ops.push(value as u8),
+            Width::Word => self.ops.push_i16(value as i16),
+            Width::Dword | Width::Qword => self.ops.push_i32(value),
+        }
+    }
+
+    pub fn mov(&mut self, width: Width, to: Register, from: impl Into<Place>) {
+        self.encode(0x8b, width, to, from);
+    }
+
+    pub fn store(&mut self, width: Width, to: Address, from: Register) {
+        self.encode(0x88 | u32::from(width != Width::Byte), width, from, to);
+    }
+
+    pub fn store_immediate(&mut self, width: Width, to: Address, value: i32) {
+        self.encode(0xc6 | u32::from(width != Width::Byte), width, 0, to);
+        self.immediate(width, value);
+    }
+
+    fn mov_word(&mut self, to: Register, word: i32, target: Option<Target>) {
+        if to >= 8 {
+            self.ops.push(0x41);
+        }
+        self.ops.push(0xb8 | to & 7);
+        self.word(word, target);
+    }
+
+    /// May change the flags.
+    pub fn mov_immediate(&mut self, width: Width, to: Register, value: i64) {
+        if value == 0 {
+            self.alu(Alu::Xor, Width::Dword, to, to);
+        } else if width != Width::Qword || u32::try_from(value).is_ok() {
+            self.mov_word(to, value as i32, None);
+        } else {
+            asm!(self; mov Rq(to), QWORD value);
+        }
+    }
+
+    pub fn mov_target(&mut self, to: Register, target: Target) {
+        self.mov_word(to, 0, Some(target));
+    }
+
+    pub fn lea(&mut self, to: Register, address: Address) {
+        match address {
+            Address { base: None, index: None, .. } => self.mov_word(to, address.displacement, address.target),
+            _ if address == Address::at(to, 0) => {}
+            _ => self.encode(op::LEA, Width::Qword, to, address),
+        }
+    }
+
+    pub fn alu(&mut self, operation: Alu, width: Width, left: Register, right: impl Into<Place>) {
+        self.encode(operation as u32 * 8 + 3, width, left, right);
+    }
+
+    pub fn alu_to_memory(&mut self, operation: Alu, width: Width, left: Address, right: Register) {
+        self.encode(operation as u32 * 8 + 1, width, right, left);
+    }
+
+    pub fn alu_immediate(&mut self, operation: Alu, width: Width, left: impl Into<Place>, right: i32) {
+        let (opcode, size) = match width {
+            Width::Byte => (0x80, Width::Byte),
+            _ if i8::try_from(right).is_ok() => (0x83, Width::Byte),
+            _ => (0x81, width),
+        };
+        self.encode(opcode, width, operation as u8, left);
+        self.immediate(size, right);
+    }
+
+    pub fn compare_target(&mut self, left: impl Into<Place>, right: Target) {
+        self.encode(0x81, Width::Dword, Alu::Compare as u8, left);
+        self.word(0, Some(right));
+    }
+
+    pub fn test(&mut self, width: Width, register: Register) {
+        self.encode(op::TEST, width, register, register);
+    }
+
+    pub fn test_bits(&mut self, width: Width, place: impl Into<Place>, bits: u32) {
+        self.encode(0xf6 | u32::from(width != Width::Byte), width, 0, place);
+        self.immediate(width, bits as i32);
+    }
+
+    pub fn shift(&mut self, operation: Shift, width: Width, register: Register, count: u8) {
+        self.encode(0xc1, width, operation as u8, register);
+        self.ops.push(count);
+    }
+
+    pub fn negate(&mut self, width: Width, register: Register) {
+        self.encode(0xf7, width, 3, register);
+    }
+
+    pub fn increment(&mut self, counter: Address) {
+        self.encode(0xff, Width::Dword, 0, counter);
+    }
+
+    pub fn decrement(&mut self, counter: Address) {
+        self.encode(0xff, Width::Dword, 1, counter);
+    }
+
+    /// Writes only the low byte.
+    pub fn set_if(&mut self, flags: Flags, register: Register) {
+        self.encode(0x0f90 | u32::from(flags.0), Width::Byte, 0, register);
+    }
+
+    /// Orders earlier stores before later loads.
+    pub fn fence(&mut self) {
+        asm!(self; lock add DWORD [rsp - 64], 0);
+    }
+
+    pub fn call(&mut self, entry: Address) {
+        self.encode(0xff, Width::Dword, 2, entry);
+    }
+
+    pub fn jump_indirect(&mut self, entry: impl Into<Place>) {
+        self.encode(0xff, Width::Dword, 4, entry);
+    }
+
+    pub fn call_slot(&mut self, slot: u32) {
+        self.call(Address::absolute(slot));
+    }
+
+    pub fn jump_slot(&mut self, slot: u32) {
+        self.jump_indirect(Address::absolute(slot));
+    }
+
+    fn is_close_behind(&self, label: Label) -> bool {
+        self.bound(label).is_some_and(|address| self.address() + 2 - address <= 128)
+    }
+
+    pub fn jump(&mut self, label: Label) {
+        if self.is_close_behind(label) { self.skip(label) } else { asm!(self; jmp =>label) }
+    }
+
+    pub fn jump_if(&mut self, flags: Flags, label: Label) {
+        if self.is_close_behind(label) {
+            return self.skip_if(flags, label);
+        }
+        self.ops.extend([0x0f, 0x80 | flags.0, 0, 0, 0, 0]);
+        self.relative(label, 4);
+    }
+
+    /// A jump over fewer than 128 bytes.
+    pub fn skip(&mut self, label: Label) {
+        asm!(self; jmp BYTE =>label);
+    }
+
+    pub fn skip_if(&mut self, flags: Flags, label: Label) {
+        self.ops.extend([0x70 | flags.0, 0]);
+        self.relative(label, 1);
+    }
+
+    fn relative(&mut self, label: Label, bytes: u8) {
+        use dynasmrt::relocations::{Relocation, RelocationKind, RelocationSize};
+        let size = if bytes == 1 { RelocationSize::Byte } else { RelocationSize::DWord };
+        self.ops.dynamic_relocation(label, 0, bytes, 0, X64Relocation::from_size(RelocationKind::Relative, size));
+    }
+}

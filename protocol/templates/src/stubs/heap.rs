@@ -1,0 +1,152 @@
+//! Barriers, allocation and locks, as `ThreadBlock` describes them.
+
+use craton_abi::calls::{Leaf, RuntimeCall, Stub};
+use craton_abi::registers::{RAX, RBP, RBX, RCX, RDX, RSI, RSP};
+use craton_abi::thread::LOCK_STACK_SLOTS;
+use craton_layout::address_map::{CARD_SHIFT, CARDS, DIRTY_CARD};
+use craton_layout::object::{
+    ARRAY_DATA_OFFSET, ARRAY_LENGTH_OFFSET, CLASS_OFFSET, FAST_LOCKED, LOCK_MASK, REFERENCE_SHIFT, STATUS_OFFSET,
+    UNLOCKED,
+};
+
+use super::Directory;
+use super::runtime::{SAVED_BYTES, call_with_thread, restore_registers, save_registers};
+use crate::assembler::Width::{Byte, Dword, Qword};
+use crate::assembler::{Address, Alu, Assembler, Flags, Label, Register, Shift, op};
+use crate::offsets::{
+    HEAP_END, HEAP_TOP, LOCK_STACK, LOCK_TOP, LOG_END, LOG_TOP, MARKING, RESULT, class, runtime_argument,
+};
+
+/// Dirties the card of the address in `slot`, and changes that register.
+pub fn dirty_card(a: &mut Assembler, slot: Register) {
+    a.shift(Shift::Right, Qword, slot, CARD_SHIFT as u8);
+    a.store_immediate(Byte, Address::at(slot, CARDS.start as u32), DIRTY_CARD.into());
+}
+
+/// Logs a reference, which may be `null`, while a major cycle marks.
+pub fn log_if_marking(a: &mut Assembler, reference: Register) {
+    let done = a.label();
+    a.alu_immediate(Alu::Compare, Byte, MARKING, 0);
+    a.skip_if(Flags::EQUAL, done);
+    a.test(Dword, reference);
+    a.skip_if(Flags::EQUAL, done);
+    asm!(a; push Rq(reference));
+    a.call_slot(Stub::LogOverwritten.slot());
+    a.bind(done);
+}
+
+pub fn logs(a: &mut Assembler, directory: &mut Directory) {
+    directory.start(a, Stub::LogOverwritten, "log overwritten");
+    let start = a.here();
+    asm!(a; push rax; push rcx; retry:);
+    a.mov(Qword, RAX, LOG_TOP);
+    a.alu(Alu::Compare, Qword, RAX, LOG_END);
+    asm!(a; je >full; mov ecx, [rsp + 24]; mov [rax], ecx; add rax, 4);
+    a.store(Qword, LOG_TOP, RAX);
+    asm!(a; pop rcx; pop rax; ret 8; full:; sub rsp, SAVED_BYTES);
+    save_registers(a, None);
+    call_with_thread(a, Leaf::FlushLog);
+    restore_registers(a, Address::at(RSP, 0));
+    asm!(a; add rsp, SAVED_BYTES; jmp <retry);
+
+    directory.start(a, Stub::LogSlot, "log slot");
+    asm!(a
+        ; push rax
+        ; mov eax, [rbx]
+        ; test eax, eax
+        ; jz >done
+        ; push rax
+        ; call =>start
+        ; done:
+        ; pop rax
+        ; ret
+    );
+}
+
+/// Allocates the `rdx` bytes of an object of class `rbx`, and leaves its address in `rax`.
+fn bump(a: &mut Assembler, slow: Label) {
+    a.mov(Qword, RAX, HEAP_TOP);
+    a.alu(Alu::Add, Qword, RDX, RAX);
+    a.alu(Alu::Compare, Qword, RDX, HEAP_END);
+    a.skip_if(Flags::ABOVE, slow);
+    a.store(Qword, HEAP_TOP, RDX);
+    a.store(Dword, Address::at(RAX, CLASS_OFFSET), RBX);
+}
+
+fn return_object(a: &mut Assembler) {
+    a.shift(Shift::Right, Qword, RAX, REFERENCE_SHIFT as u8);
+    a.store(Qword, RESULT, RAX);
+    asm!(a; ret);
+}
+
+/// Passes `rbx` and `rbp` on to the runtime.
+fn slow_path(a: &mut Assembler, slow: Label, call: RuntimeCall) {
+    a.bind(slow);
+    a.store(Qword, runtime_argument(0), RBX);
+    a.store(Qword, runtime_argument(1), RBP);
+    a.jump_slot(call.slot());
+}
+
+pub fn allocation(a: &mut Assembler, directory: &mut Directory) {
+    directory.start(a, Stub::AllocateInstance, "allocate instance");
+    let slow = a.label();
+    a.mov(Dword, RDX, Address::at(RBX, class::ALLOCATION_SIZE));
+    bump(a, slow);
+    return_object(a);
+    slow_path(a, slow, RuntimeCall::NewInstance);
+
+    // A negative length counts as at least 2 GiB, which fits no buffer.
+    directory.start(a, Stub::AllocateArray, "allocate array");
+    let slow = a.label();
+    a.encode(op::MOVZX_BYTE, Dword, RCX, Address::at(RBX, class::ELEMENT_SHIFT));
+    asm!(a; shlx rdx, rbp, rcx; add rdx, ARRAY_DATA_OFFSET as i32 + 7; and rdx, -8);
+    bump(a, slow);
+    a.store(Dword, Address::at(RAX, ARRAY_LENGTH_OFFSET), RBP);
+    return_object(a);
+    slow_path(a, slow, RuntimeCall::NewArray);
+}
+
+/// Changes the lock bits of the object in `rbx` atomically, or goes to `slow`.
+fn exchange_lock_bits(a: &mut Assembler, from: u32, to: u32, slow: Label) {
+    a.lea(RSI, Address::field(RBX, STATUS_OFFSET));
+    asm!(a
+        ; mov eax, [rsi]
+        ; and eax, !LOCK_MASK as i32
+        ; lea edx, [rax + to as i32]
+        ; or eax, from as i32
+        ; lock cmpxchg [rsi], edx
+    );
+    a.jump_if(Flags::NOT_EQUAL, slow);
+}
+
+pub fn locks(a: &mut Assembler, directory: &mut Directory) {
+    let top = LOCK_STACK.indexed(RCX, 2);
+
+    directory.start(a, Stub::Lock, "lock");
+    let (push, slow) = (a.label(), a.label());
+    a.mov(Dword, RCX, LOCK_TOP);
+    a.alu_immediate(Alu::Compare, Dword, RCX, LOCK_STACK_SLOTS as i32 - 1);
+    a.skip_if(Flags::ABOVE_EQUAL, slow);
+    a.alu(Alu::Compare, Dword, RBX, top);
+    a.skip_if(Flags::EQUAL, push);
+    exchange_lock_bits(a, UNLOCKED, FAST_LOCKED, slow);
+    a.bind(push);
+    a.store(Dword, top.plus(4), RBX);
+    a.increment(LOCK_TOP);
+    a.store(Qword, RESULT, RBX);
+    asm!(a; ret);
+    slow_path(a, slow, RuntimeCall::MonitorEnter);
+
+    directory.start(a, Stub::Unlock, "unlock");
+    let (pop, slow) = (a.label(), a.label());
+    a.mov(Dword, RCX, LOCK_TOP);
+    a.alu(Alu::Compare, Dword, RBX, top);
+    a.skip_if(Flags::NOT_EQUAL, slow);
+    a.alu(Alu::Compare, Dword, RBX, top.plus(-4));
+    a.skip_if(Flags::EQUAL, pop);
+    exchange_lock_bits(a, FAST_LOCKED, UNLOCKED, slow);
+    a.bind(pop);
+    a.decrement(LOCK_TOP);
+    asm!(a; ret);
+    slow_path(a, slow, RuntimeCall::MonitorExit);
+}
