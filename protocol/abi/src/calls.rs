@@ -97,11 +97,9 @@ call_table! {
 
         // The rest serve standard frames only. Those that can end in a runtime call jump to it, so their own return
         // address is the site.
-        /// A prologue's `rsp` is below the limit: overflows or polls.
-        CheckStack,
-        /// The same, or its countdown is negative.
+        /// A prologue's `rsp` is below the limit, or its countdown is negative: overflows, polls or reports it as hot.
         CheckEntry,
-        /// A back edge's `rsp` is below the limit, or its countdown is negative.
+        /// The same where the stack cannot overflow, as on a back edge.
         CheckLoop,
         /// This and the next four zero the operand stack, which therefore need not be in the frame, and throw.
         FailNull,

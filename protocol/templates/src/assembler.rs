@@ -180,6 +180,8 @@ pub mod op {
     }
 }
 
+const STORE_BYTE: u32 = 0x88;
+
 pub struct Assembler {
     pub ops: VecAssembler<X64Relocation>,
     base: u32,
@@ -269,8 +271,8 @@ impl Assembler {
             Place::Memory(address) => (address.index.map_or(0, |index| index.0), address.base.unwrap_or(0), false),
         };
         let rex = u8::from(width == Width::Qword) << 3 | (register >> 3) << 2 | (index >> 3) << 1 | base >> 3;
-        // Without a prefix, byte registers 4 to 7 are `ah` to `bh`.
-        if rex != 0 || (width == Width::Byte && (register >= 4 || low_byte)) {
+        // Without a prefix, byte registers 4 to 7 are `ah` to `bh`. Only a store has one as `register`.
+        if rex != 0 || (width == Width::Byte && (low_byte || (opcode == STORE_BYTE && register >= 4))) {
             self.ops.push(0x40 | rex);
         }
         if escape != 0 {
@@ -322,7 +324,7 @@ impl Assembler {
     }
 
     pub fn store(&mut self, width: Width, to: Address, from: Register) {
-        self.encode(0x88 | u32::from(width != Width::Byte), width, from, to);
+        self.encode(STORE_BYTE | u32::from(width != Width::Byte), width, from, to);
     }
 
     pub fn store_immediate(&mut self, width: Width, to: Address, value: i32) {

@@ -111,7 +111,7 @@ pub fn argument_kinds(descriptor: MethodDescriptor<'_>, has_receiver: bool) -> i
 fn prologue(e: &mut Compiler) {
     let method = e.tier.method;
     let is_large = method.frame_size > SMALL_FRAME_BYTES;
-    if is_large {
+    if is_large || method.is_synchronized() {
         let overflow = e.cold(|e| e.a.jump_slot(RuntimeCall::StackOverflow.slot()));
         e.a.lea(RAX, Address::at(RSP, 0).plus(-(method.frame_size as i32)));
         e.a.alu(Alu::Compare, Qword, RAX, STACK_FLOOR);
@@ -132,15 +132,16 @@ fn prologue(e: &mut Compiler) {
         e.a.increment(Address::within(Target::Profile(method), std::mem::offset_of!(Profile, entries) as u32));
     }
     if method.is_synchronized() {
-        lock_method(e, |e| match method.is_static() {
+        match method.is_static() {
             true => e.a.mov_target(RBX, Target::Mirror(method.class)),
             false => e.a.mov(Dword, RBX, local(0)),
-        });
-        poll(e, Stub::CheckLoop, false, Some(Address::within(Target::Method(method), COUNTDOWN)));
+        }
+        lock_method(e);
+        poll(e, Stub::CheckLoop, true, Address::within(Target::Method(method), COUNTDOWN));
     } else {
         // A method that calls none cannot take the stack far beneath its floor, and polls in its loops.
         let checks_stack = e.tier.blocks.has_calls || is_large;
         let stub = if checks_stack { Stub::CheckEntry } else { Stub::CheckLoop };
-        poll(e, stub, checks_stack, Some(Address::at(CALLEE, COUNTDOWN)));
+        poll(e, stub, checks_stack, Address::at(CALLEE, COUNTDOWN));
     }
 }

@@ -47,8 +47,7 @@ impl Entries {
             std::array::from_fn(|slots| {
                 e.a.align(if body == Body::Plain { 64 } else { 16 });
                 let address = e.a.address();
-                // A native method does not poll here, as its runtime call follows at once.
-                build_frame(&mut e.a, slots, (slots == GENERAL || body == Body::Native).then_some(overflow));
+                build_frame(&mut e.a, slots, (slots == GENERAL || body != Body::Plain).then_some(overflow));
                 if body != Body::Plain && slots != GENERAL {
                     e.a.jump(shared_rest);
                     return address;
@@ -100,16 +99,15 @@ fn interpret(e: &mut Generator, body: Body) {
     e.a.encode(op::MOVZX_WORD, Dword, TOP, Address::at(CALLEE, method::MAX_LOCALS));
     e.a.mov(Dword, POOL, Address::at(CALLEE, method::RESOLVED));
     e.a.lea(TOP, local(0).indexed(TOP, 3));
-    let countdown = Some(Address::at(CALLEE, COUNTDOWN));
+    let countdown = Address::at(CALLEE, COUNTDOWN);
     if body == Body::Synchronized {
-        lock_method(e, |e| {
-            e.a.mov(Dword, RAX, Address::at(CALLEE, method::CLASS));
-            e.a.test_bits(Byte, Address::at(CALLEE, method::ACCESS), Access::STATIC.bits().into());
-            e.a.mov(Dword, RBX, Address::at(RAX, class::MIRROR));
-            asm!(e.a; cmovz ebx, [rsp + local(0).displacement]);
-        });
+        e.a.mov(Dword, RAX, Address::at(CALLEE, method::CLASS));
+        e.a.test_bits(Byte, Address::at(CALLEE, method::ACCESS), Access::STATIC.bits().into());
+        e.a.mov(Dword, RBX, Address::at(RAX, class::MIRROR));
+        asm!(e.a; cmovz ebx, [rsp + local(0).displacement]);
+        lock_method(e);
         e.a.mov(Dword, CALLEE, FRAME_METHOD);
-        poll(e, Stub::CheckLoop, false, countdown);
+        poll(e, Stub::CheckLoop, true, countdown);
     } else {
         poll(e, Stub::CheckEntry, true, countdown);
     }

@@ -16,7 +16,7 @@ pub fn back_edge(e: &mut Generator, directory: &mut Directory) {
     directory.name(&e.a, "interpreter back edge");
     e.a.bind(e.tier.back_edge);
     e.a.mov(Dword, RBX, FRAME_METHOD);
-    poll(e, Stub::CheckLoop, true, Some(Address::at(RBX, COUNTDOWN)));
+    poll(e, Stub::CheckLoop, true, Address::at(RBX, COUNTDOWN));
     e.dispatch(Cache::Empty, 0);
 }
 

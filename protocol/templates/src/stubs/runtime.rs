@@ -93,23 +93,18 @@ pub fn call_java(a: &mut Assembler, directory: &mut Directory) {
 /// These change only `rax`.
 pub fn checks(a: &mut Assembler, directory: &mut Directory) {
     let overflow = a.label();
-    let check_floor = |a: &mut Assembler| {
-        asm!(a; lea rax, [rsp + 8]);
-        a.alu(Alu::Compare, Qword, RAX, STACK_FLOOR);
-        a.skip_if(Flags::BELOW, overflow);
-    };
-    directory.start(a, Stub::CheckStack, "poll");
-    check_floor(a);
-    let poll = a.here();
-    a.jump_slot(RuntimeCall::Poll.slot());
-
-    directory.define(a, Stub::CheckEntry);
-    check_floor(a);
+    let poll = a.label();
+    directory.start(a, Stub::CheckEntry, "poll");
+    asm!(a; lea rax, [rsp + 8]);
+    a.alu(Alu::Compare, Qword, RAX, STACK_FLOOR);
+    a.skip_if(Flags::BELOW, overflow);
     directory.define(a, Stub::CheckLoop);
     a.mov(Dword, RAX, CALLER_METHOD);
     a.alu_immediate(Alu::Compare, Dword, Address::at(RAX, COUNTDOWN), 0);
-    a.jump_if(Flags::GREATER_EQUAL, poll);
+    a.skip_if(Flags::GREATER_EQUAL, poll);
     a.jump_slot(RuntimeCall::Hot.slot());
+    a.bind(poll);
+    a.jump_slot(RuntimeCall::Poll.slot());
 
     a.bind(overflow);
     a.mov(Dword, RAX, CALLER_METHOD);

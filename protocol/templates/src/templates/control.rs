@@ -117,7 +117,7 @@ fn unlock_method<T: Tier>(e: &mut Emitter<T>) {
 }
 
 /// Calls `stub` if the thread must stop or the stack is full, or if `countdown` turns negative.
-pub fn poll<T: Tier>(e: &mut Emitter<T>, stub: Stub, checks_stack: bool, countdown: Option<Address>) {
+pub fn poll<T: Tier>(e: &mut Emitter<T>, stub: Stub, checks_stack: bool, countdown: Address) {
     let back = e.a.label();
     let slow = e.cold(move |e| {
         T::call_site(e, stub.slot());
@@ -127,19 +127,15 @@ pub fn poll<T: Tier>(e: &mut Emitter<T>, stub: Stub, checks_stack: bool, countdo
         e.a.alu(Alu::Compare, Qword, RSP, STACK_LIMIT);
         e.a.jump_if(Flags::BELOW, slow);
     }
-    if let Some(countdown) = countdown {
-        e.a.decrement(countdown);
-        e.a.jump_if(Flags::NEGATIVE, slow);
-    }
+    e.a.decrement(countdown);
+    e.a.jump_if(Flags::NEGATIVE, slow);
     e.a.bind(back);
 }
 
-/// The part of a synchronized method's prologue that follows the stores of its arguments, up to the countdown.
-/// `load_lock` puts the object in `rbx`.
-pub fn lock_method<T: Tier>(e: &mut Emitter<T>, load_lock: impl FnOnce(&mut Emitter<T>)) {
+/// Takes the lock of a synchronized method, whose object is in `rbx`. This comes before the prologue's poll, at which
+/// a receiver that the code never reads would not count as a root.
+pub fn lock_method<T: Tier>(e: &mut Emitter<T>) {
     e.a.store_immediate(Dword, FRAME_LOCK, 0);
-    poll(e, Stub::CheckStack, true, None);
-    load_lock(e);
     T::call_site(e, Stub::Lock.slot());
     e.a.mov(Dword, RBX, RESULT);
     e.a.store(Dword, FRAME_LOCK, RBX);
