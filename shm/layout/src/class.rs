@@ -141,6 +141,8 @@ pub struct Class {
     pub fields_end: u32,
     pub vtable_length: u32,
     pub nest_host: Link<Class>,
+    /// How many of the mirror's static references are in use; resolved constants take the next.
+    pub mirror_references_used: AtomicU32,
 
     /// Linked subclasses, as a list through `next_sibling`.
     pub first_subclass: Link<Class>,
@@ -197,6 +199,7 @@ impl Class {
             fields_end: crate::object::HEADER_BYTES,
             vtable_length: 0,
             nest_host: Link::default(),
+            mirror_references_used: AtomicU32::new(0),
             first_subclass: Link::default(),
             next_sibling: Link::default(),
             implementor: Link::default(),

@@ -53,6 +53,8 @@ pub struct Field {
     pub access: Access,
     pub basic_type: BasicType,
     pub flags: FieldFlags,
+    /// The pool entry that initializes a static, or 0.
+    pub constant_value: u16,
 }
 
 impl Field {

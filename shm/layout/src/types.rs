@@ -14,6 +14,7 @@ pub enum Kind {
 }
 
 impl Kind {
+    #[inline]
     pub const fn slots(self) -> usize {
         if matches!(self, Kind::Long | Kind::Double) { 2 } else { 1 }
     }
@@ -71,10 +72,12 @@ impl BasicType {
         BASIC_TYPES[..8].get(usize::from(code.wrapping_sub(BasicType::Boolean as u8))).map(|row| row.0)
     }
 
+    #[inline]
     const fn row(self) -> &'static (BasicType, u8, &'static str, Option<Kind>) {
         &BASIC_TYPES[self as usize - BasicType::Boolean as usize]
     }
 
+    #[inline]
     pub const fn letter(self) -> u8 {
         self.row().1
     }
@@ -84,10 +87,12 @@ impl BasicType {
     }
 
     /// The type once loaded, or `None` for `void`.
+    #[inline]
     pub const fn kind(self) -> Option<Kind> {
         self.row().3
     }
 
+    #[inline]
     pub const fn slots(self) -> usize {
         match self.kind() {
             Some(kind) => kind.slots(),
@@ -96,6 +101,7 @@ impl BasicType {
     }
 
     /// The base-2 logarithm of the size of a field or array element.
+    #[inline]
     pub const fn size_shift(self) -> u8 {
         match self {
             BasicType::Boolean | BasicType::Byte | BasicType::Void => 0,

@@ -1,0 +1,254 @@
+//! Defines a class from its bytes (JVMS 5.3.5), and records it with its loader.
+
+use std::sync::atomic::Ordering;
+
+use craton_classfile::{ClassFile, ParseOptions, mutf8};
+use craton_layout::{Access, Arena, Class, ClassFlags, Loader, LoaderKind, Ptr, Shape, Slice, Symbol, root};
+use craton_linker::{Blueprint, Built, can_access_class, package_name};
+use craton_options::LogTopics;
+use parking_lot::Mutex;
+
+use super::{constraints, mirrors, modules};
+use crate::{Handle, JavaResult, Thread, Thrown, offset, vm};
+
+const INCOMPATIBLE: &str = "java/lang/IncompatibleClassChangeError";
+/// What each arena keeps free for profiles and for the class being defined.
+const ARENA_RESERVE_BYTES: usize = 32 << 20;
+
+/// Held to change a loader's classes.
+static RECORDING: Mutex<()> = Mutex::new(());
+
+/// The superclass and the direct interfaces.
+type Supertypes = (Option<Ptr<Class>>, Vec<Ptr<Class>>);
+
+pub struct Definition<'a> {
+    pub bytes: &'a [u8],
+    pub loader: Ptr<Loader>,
+    /// The internal name that the class must have, or that a hidden one takes.
+    pub name: Option<&'a [u8]>,
+    pub protection_domain: Option<Handle>,
+    pub source: Option<&'a str>,
+    pub hidden: Option<Hidden>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Hidden {
+    pub nest_host: Option<Ptr<Class>>,
+    pub class_data: Option<Handle>,
+    pub vm_annotations: bool,
+}
+
+/// Adds a class to the list of all classes.
+pub(super) fn enlist(class: Ptr<Class>) {
+    static ENLISTING: Mutex<()> = Mutex::new(());
+    let _alone = ENLISTING.lock();
+    root().newest_class.get().inspect(|&previous| class.previous.set(previous));
+    root().newest_class.set(class);
+}
+
+impl Thread {
+    pub fn define_class(&self, definition: Definition<'_>) -> JavaResult<Ptr<Class>> {
+        let (class, is_new) = self.scope(|| self.define(&definition))?;
+        if is_new {
+            return Ok(class);
+        }
+        let kind = if class.is_interface() {
+            "interface"
+        } else if class.access.contains(Access::ABSTRACT) {
+            "abstract class"
+        } else {
+            "class"
+        };
+        let (loader, place) = (self.loader_name(definition.loader), self.describe_class(class));
+        Err(self.throw(
+            "java/lang/LinkageError",
+            format_args!("loader {loader} attempted duplicate {kind} definition for {class}. ({place})"),
+        ))
+    }
+
+    /// Defines the class, unless another thread gets there first.
+    pub(super) fn define_or_find(&self, definition: &Definition<'_>) -> JavaResult<Ptr<Class>> {
+        self.define(definition).map(|(class, _)| class)
+    }
+
+    /// The loader's class of that name, and whether this call has defined it.
+    fn define(&self, definition: &Definition<'_>) -> JavaResult<(Ptr<Class>, bool)> {
+        let &Definition { loader, hidden, .. } = definition;
+        if Arena::ALL.iter().any(|arena| arena.remaining() < ARENA_RESERVE_BYTES + definition.bytes.len()) {
+            return Err(self.out_of_memory("Metaspace"));
+        }
+        let is_from_image =
+            loader.kind != LoaderKind::Other && definition.source.is_some_and(|source| source.starts_with("jrt:/"));
+        let options = ParseOptions {
+            trusted: is_from_image,
+            enable_preview: vm().options.enable_preview,
+            expected_name: definition.name,
+            hidden: hidden.is_some(),
+        };
+        let bytes = Arena::Immutable.copy(definition.bytes);
+        let file =
+            ClassFile::parse(bytes.as_slice(), options).map_err(|error| self.throw(error.java_class(), &error))?;
+        let is_trusted = is_from_image || loader.kind == LoaderKind::Boot || vm().options.skip_verification;
+        let Built { class, mirror } = self.derive(definition, &file, bytes, is_trusted)?;
+
+        // The supertypes of `java.lang.Class` come before it.
+        let has_mirror = class.shape == Shape::Mirror || root().boot_class("java/lang/Class").is_some();
+        if has_mirror {
+            self.create_mirror(class, mirror, mirrors::modifiers(&file))?;
+        }
+        if let Some(domain) = definition.protection_domain {
+            self.set_ref(Handle::mirror(class), offset!("java/lang/Class", "protectionDomain"), Some(domain));
+        }
+        if let Some(Hidden { nest_host, class_data, .. }) = hidden {
+            class.nest_host.set(nest_host.unwrap_or(class));
+            self.set_ref(Handle::mirror(class), offset!("java/lang/Class", "classData"), class_data);
+        } else if let Some(earlier) = self.record(loader, class)? {
+            return Ok((earlier, false));
+        }
+        enlist(class);
+        class.package.has_classes.store(true, Ordering::Relaxed);
+        if class.shape == Shape::Mirror {
+            self.create_early_mirrors()?;
+        }
+        if vm().log(LogTopics::CLASS) {
+            eprintln!("[class] {class} source: {}", definition.source.unwrap_or("unknown"));
+        }
+        Ok((class, true))
+    }
+
+    fn derive(
+        &self,
+        definition: &Definition<'_>,
+        file: &ClassFile<'static>,
+        bytes: Slice<u8>,
+        is_trusted: bool,
+    ) -> JavaResult<Built> {
+        let &Definition { loader, hidden, .. } = definition;
+        let given_name = definition.name.unwrap_or(file.name);
+        let is_privileged = matches!(loader.kind, LoaderKind::Boot | LoaderKind::Platform);
+        if !is_privileged && given_name.starts_with(b"java/") {
+            let package = mutf8::to_str(package_name(given_name)).replace('/', ".");
+            return Err(self.throw("java/lang/SecurityException", format_args!("Prohibited package name: {package}")));
+        }
+        let name = match hidden {
+            Some(_) => Symbol::intern([given_name, format!("+{:#018x}", bytes.address()).as_bytes()].concat()),
+            None => Symbol::intern(given_name),
+        };
+        if self.defining.borrow().contains(&(loader, name)) {
+            return Err(self.throw("java/lang/ClassCircularityError", name));
+        }
+        self.defining.borrow_mut().push((loader, name));
+        let supertypes = self.load_supertypes(loader, file);
+        self.defining.borrow_mut().pop();
+        let (superclass, interfaces) = supertypes?;
+
+        let mut flags = ClassFlags::empty();
+        flags.set(ClassFlags::HIDDEN, hidden.is_some());
+        flags.set(ClassFlags::TRUSTED, is_trusted);
+        let blueprint = Blueprint {
+            file,
+            bytes,
+            name,
+            loader,
+            package: modules::package(loader, Symbol::intern(package_name(given_name)), None),
+            superclass,
+            interfaces: &interfaces,
+            flags,
+            vm_annotations: is_privileged || hidden.is_some_and(|hidden| hidden.vm_annotations),
+            finalization: !vm().options.disable_finalization,
+        };
+        let built = craton_linker::build_class(&blueprint).map_err(|error| self.throw(INCOMPATIBLE, error))?;
+        superclass.iter().chain(&interfaces).try_for_each(|&supertype| self.check_supertype(built.class, supertype))?;
+        Ok(built)
+    }
+
+    fn load_supertypes(&self, loader: Ptr<Loader>, file: &ClassFile<'_>) -> JavaResult<Supertypes> {
+        let name = || mutf8::to_str(file.name).replace('/', ".");
+        let mut interfaces = Vec::new();
+        for index in file.interfaces() {
+            let interface = self.resolve_class(loader, file.pool.class_name(index))?;
+            if !interface.is_interface() {
+                let (name, place) = (name(), self.describe_class(interface));
+                let message = format_args!(
+                    "class {name} can not implement {interface}, because it is not an interface ({place})"
+                );
+                return Err(self.throw(INCOMPATIBLE, message));
+            }
+            interfaces.push(interface);
+        }
+        match file.super_name.map(|super_name| self.resolve_class(loader, super_name)).transpose()? {
+            Some(superclass) if superclass.is_interface() => {
+                Err(self
+                    .throw(INCOMPATIBLE, format_args!("class {} has interface {superclass} as super class", name())))
+            }
+            Some(superclass) if superclass.access.contains(Access::FINAL) => {
+                Err(self
+                    .throw(INCOMPATIBLE, format_args!("class {} cannot inherit from final class {superclass}", name())))
+            }
+            superclass => Ok((superclass, interfaces)),
+        }
+    }
+
+    fn check_supertype(&self, class: Ptr<Class>, supertype: Ptr<Class>) -> JavaResult<()> {
+        if class.flags.contains(ClassFlags::TRUSTED) && !vm().options.skip_verification {
+            return Ok(());
+        }
+        if supertype.flags.contains(ClassFlags::SEALED) && !is_permitted(class, supertype) {
+            let verb = match (class.is_interface(), supertype.is_interface()) {
+                (_, false) => "inherit from sealed class",
+                (false, true) => "implement sealed interface",
+                (true, true) => "extend sealed interface",
+            };
+            return Err(self.throw(INCOMPATIBLE, format_args!("class {class} cannot {verb} {supertype}")));
+        }
+        can_access_class(class, supertype).map_err(|error| self.throw_inaccessible_supertype(class, supertype, error))
+    }
+
+    fn throw_inaccessible_supertype(
+        &self,
+        class: Ptr<Class>,
+        supertype: Ptr<Class>,
+        error: craton_linker::ClassAccessError,
+    ) -> Thrown {
+        let role = if supertype.is_interface() { "superinterface" } else { "superclass" };
+        let message = match self.module_access_message(class, supertype, error) {
+            Some(reason) => format!("{role} access check failed: {reason}"),
+            None => {
+                let is_abstract = supertype.access.contains(Access::ABSTRACT) && !supertype.is_interface();
+                let (prefix, places) =
+                    (if is_abstract { "abstract " } else { "" }, self.describe_classes(class, supertype));
+                format!("class {class} cannot access its {prefix}{role} {supertype} ({places})")
+            }
+        };
+        self.throw("java/lang/IllegalAccessError", message)
+    }
+
+    /// Enters the class in the loader's table, or gives the one of that name that is there already.
+    fn record(&self, loader: Ptr<Loader>, class: Ptr<Class>) -> JavaResult<Option<Ptr<Class>>> {
+        let alone = RECORDING.lock();
+        if let Some(earlier) = loader.find_class(class.name) {
+            return Ok(Some(earlier));
+        }
+        if let Some(other) = constraints::conflict(loader, class) {
+            drop(alone);
+            return Err(self.throw_constraint_conflict(loader, class, other));
+        }
+        loader.classes.insert(class.name.key(), class);
+        Ok(None)
+    }
+
+    /// Records that the loader has answered with this class, so that it always does.
+    pub(super) fn record_initiated(&self, loader: Ptr<Loader>, class: Ptr<Class>) -> JavaResult<Ptr<Class>> {
+        Ok(self.record(loader, class)?.unwrap_or(class))
+    }
+}
+
+fn is_permitted(class: Ptr<Class>, sealed: Ptr<Class>) -> bool {
+    let is_listed = |file: ClassFile<'_>| {
+        file.permitted_subclasses()
+            .is_some_and(|mut listed| listed.any(|index| file.pool.class_name(index) == class.name.bytes()))
+    };
+    class.module() == sealed.module()
+        && (class.access.contains(Access::PUBLIC) || class.package == sealed.package)
+        && super::class_file(sealed).is_some_and(is_listed)
+}

@@ -1,0 +1,25 @@
+//! Loads, links and initializes classes, and resolves their constant pools (JVMS 5).
+
+mod bootstrap;
+mod constraints;
+mod definition;
+mod dynamic;
+mod initialization;
+mod linking;
+mod loading;
+mod members;
+mod mirrors;
+mod modules;
+mod resolution;
+mod verification;
+
+use craton_classfile::{ClassFile, ParseOptions};
+use craton_layout::{Class, Ptr};
+
+pub use definition::{Definition, Hidden};
+pub use modules::ModuleDefinition;
+
+/// Parses the class's file again; `None` for an array or a primitive type. Members are in the order of the class's.
+pub fn class_file(class: Ptr<Class>) -> Option<ClassFile<'static>> {
+    (!class.bytes.is_empty()).then(|| ClassFile::parse(class.bytes.as_slice(), ParseOptions::TRUSTED).ok())?
+}

@@ -1,0 +1,173 @@
+//! Ties loaders and modules to their Java objects, and keeps their packages.
+
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+
+use craton_layout::{Arena, Link, Loader, LoaderKind, Module, Package, Ptr, Symbol, Table, root};
+use parking_lot::Mutex;
+
+use crate::{Global, Handle, Thread, offset};
+
+const CLASS_LOADER: &str = "java/lang/ClassLoader";
+
+/// Held to add a loader, module or package.
+static ADDING: Mutex<()> = Mutex::new(());
+
+pub struct ModuleDefinition<'a> {
+    pub object: Handle,
+    pub loader: Ptr<Loader>,
+    pub name: Symbol,
+    pub version: Option<Symbol>,
+    pub location: Option<Symbol>,
+    pub is_open: bool,
+    /// With slashes.
+    pub packages: &'a [Symbol],
+}
+
+fn new_module(loader: Ptr<Loader>, name: Option<Symbol>) -> Module {
+    Module {
+        name,
+        version: None,
+        location: None,
+        loader,
+        object: AtomicU32::new(0),
+        reads: Link::default(),
+        reads_all_unnamed: AtomicBool::new(false),
+        is_open: false,
+    }
+}
+
+fn new_loader(kind: LoaderKind, object: u32) -> Ptr<Loader> {
+    let (classes, packages, unnamed_module) = (Table::default(), Table::default(), Link::default());
+    let loader = Arena::Mutable.allocate(Loader { kind, object, classes, packages, unnamed_module });
+    loader.unnamed_module.set(Arena::Mutable.allocate(new_module(loader, None)));
+    loader
+}
+
+fn unnamed_module(loader: Ptr<Loader>) -> Ptr<Module> {
+    loader.unnamed_module.get().expect("a loader has an unnamed module")
+}
+
+pub(super) fn create_boot_loader() {
+    let loader = new_loader(LoaderKind::Boot, 0);
+    root().symbols.reserve(16 << 10);
+    root().boot_loader.set(loader);
+    let java_base = Arena::Mutable.allocate(new_module(loader, Some(Symbol::intern("java.base"))));
+    package(loader, Symbol::intern("java/lang"), Some(java_base));
+}
+
+pub(super) fn boot_loader() -> Ptr<Loader> {
+    root().boot_loader.get().expect("the boot loader exists")
+}
+
+pub(super) fn java_base() -> Ptr<Module> {
+    let package = boot_loader().find_package(Symbol::intern("java/lang"));
+    package.and_then(|package| package.module.get()).expect("java.lang exists")
+}
+
+/// The loader's package of this name. A new one goes to `module`, or else to the unnamed module.
+pub(super) fn package(loader: Ptr<Loader>, name: Symbol, module: Option<Ptr<Module>>) -> Ptr<Package> {
+    loader.find_package(name).unwrap_or_else(|| {
+        let _alone = ADDING.lock();
+        loader.find_package(name).unwrap_or_else(|| {
+            let package = Arena::Mutable.allocate(Package {
+                name,
+                module: Link::new(module.or(loader.unnamed_module.get())),
+                exported_to: Link::default(),
+                exported_to_all: AtomicBool::new(false),
+                exported_to_all_unnamed: AtomicBool::new(false),
+                has_classes: AtomicBool::new(false),
+            });
+            loader.packages.insert(name.key(), package);
+            package
+        })
+    })
+}
+
+impl Thread {
+    pub fn loader_of(&self, object: Option<Handle>) -> Ptr<Loader> {
+        let Some(object) = object else { return boot_loader() };
+        // SAFETY: the injected field is zero or the address of a loader.
+        let known = || unsafe { Ptr::from_address(object.get(offset!(CLASS_LOADER, "vmloader"))) };
+        known().unwrap_or_else(|| {
+            let _alone = ADDING.lock();
+            known().unwrap_or_else(|| self.register_loader(object))
+        })
+    }
+
+    fn register_loader(&self, object: Handle) -> Ptr<Loader> {
+        let class = object.class();
+        let kind = match (class.loader.kind, class.name.bytes()) {
+            (LoaderKind::Boot, b"jdk/internal/loader/ClassLoaders$PlatformClassLoader") => LoaderKind::Platform,
+            (LoaderKind::Boot, b"jdk/internal/loader/ClassLoaders$AppClassLoader") => LoaderKind::Application,
+            _ => LoaderKind::Other,
+        };
+        let loader = new_loader(kind, Global::new(object).index());
+        if let Some(module) = self.get_ref(object, offset!(CLASS_LOADER, "unnamedModule")) {
+            bind_module(unnamed_module(loader), module);
+        }
+        object.set(offset!(CLASS_LOADER, "vmloader"), loader.address());
+        loader
+    }
+
+    pub fn loader_object(&self, loader: Ptr<Loader>) -> Option<Handle> {
+        Global::from_index(loader.object).map(Global::handle)
+    }
+
+    /// As messages name a loader: `'app'`, `'bootstrap'`, or a class and an identity.
+    pub fn loader_name(&self, loader: Ptr<Loader>) -> String {
+        let Some(object) = self.loader_object(loader) else { return "'bootstrap'".to_owned() };
+        self.get_ref(object, offset!(CLASS_LOADER, "nameAndId"))
+            .map_or_else(|| object.class().to_string(), Handle::string)
+    }
+
+    /// `None` for a named module that has not been defined.
+    pub fn module_of(&self, object: Handle) -> Option<Ptr<Module>> {
+        // SAFETY: the injected field is zero or the address of a module.
+        let known = || unsafe { Ptr::from_address(object.get(offset!("java/lang/Module", "vmmodule"))) };
+        known().or_else(|| {
+            let is_unnamed = self.get_ref(object, offset!("java/lang/Module", "name")).is_none();
+            let loader = self.loader_of(self.get_ref(object, offset!("java/lang/Module", "loader")));
+            is_unnamed.then(|| unnamed_module(loader))
+        })
+    }
+
+    pub fn module_object(&self, module: Ptr<Module>) -> Option<Handle> {
+        Global::from_index(module.object.load(Ordering::Acquire)).map(Global::handle)
+    }
+
+    /// The caller has checked that the loader has no such module or packages.
+    pub fn define_module(&self, definition: ModuleDefinition<'_>) -> Ptr<Module> {
+        let ModuleDefinition { object, loader, name, version, location, is_open, packages } = definition;
+        let is_java_base = name == "java.base";
+        let module = if is_java_base { java_base() } else { Arena::Mutable.allocate(new_module(loader, Some(name))) };
+        // SAFETY: the module is new, or it is `java.base`, which is defined while one thread runs Java code.
+        let record = unsafe { module.unpublished() };
+        (record.version, record.location, record.is_open) = (version, location, is_open);
+        bind_module(module, object);
+        for &name in packages {
+            package(loader, name, Some(module));
+        }
+        if is_java_base {
+            self.tell_mirrors_of(module);
+        }
+        module
+    }
+
+    pub fn set_boot_unnamed_module(&self, object: Handle) {
+        let module = unnamed_module(boot_loader());
+        bind_module(module, object);
+        self.tell_mirrors_of(module);
+    }
+
+    /// Completes the mirrors that were made before their module had an object.
+    fn tell_mirrors_of(&self, module: Ptr<Module>) {
+        for class in root().classes().filter(|class| class.module() == module) {
+            self.set_ref(Handle::mirror(class), offset!("java/lang/Class", "module"), self.module_object(module));
+        }
+    }
+}
+
+fn bind_module(module: Ptr<Module>, object: Handle) {
+    module.object.store(Global::new(object).index(), Ordering::Release);
+    object.set(offset!("java/lang/Module", "vmmodule"), module.address());
+}

@@ -1,0 +1,148 @@
+//! The memory that generated code runs from, written through a second mapping.
+//!
+//! Invariant: code is complete before any thread can reach it, and its place is never reused.
+
+use std::fmt::Display;
+use std::fs::File;
+use std::io::{self, Write};
+use std::ops::Range;
+use std::os::fd::AsFd;
+use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
+
+use craton_abi::calls::{CallJava, Leaf, RuntimeEntry, Stub};
+use craton_layout::address_map::{CALL_TABLES, CODE, CODE_WRITE_VIEW, CONSTANT_SLOTS};
+use craton_layout::mapping::{self, Protection, READ_WRITE};
+use craton_layout::{LoaderKind, Method, MethodFlags, Ptr};
+use craton_templates::SharedCode;
+
+use super::Code;
+use crate::{Layers, vm};
+
+/// Code is aligned to this, so each granule belongs to one method.
+const GRANULE_BYTES: usize = 64;
+/// What compiled methods leave free for the entries of intrinsics.
+const STUB_RESERVE_BYTES: usize = 4 << 20;
+
+pub(crate) struct CodeCache {
+    shared: SharedCode,
+    pub call_java: CallJava,
+    next: AtomicUsize,
+    /// The compiled method in each granule.
+    owners: &'static [AtomicPtr<Code>],
+    perf_map: Option<File>,
+}
+
+/// The address in a slot of the call tables.
+pub(crate) fn table_entry(slot: u32) -> usize {
+    // SAFETY: the tables are mapped and filled before any code runs, and never change.
+    unsafe { *(slot as usize as *const usize) }
+}
+
+impl CodeCache {
+    pub fn new(layers: &Layers, wants_perf_map: bool) -> io::Result<CodeCache> {
+        let file = mapping::create_shared("craton-code", CODE.len())?;
+        mapping::map_shared(CODE, file.as_fd(), Protection::READ | Protection::EXEC)?;
+        mapping::map_shared(CODE_WRITE_VIEW, file.as_fd(), READ_WRITE)?;
+        mapping::map_private(CALL_TABLES)?;
+        mapping::map_private(CONSTANT_SLOTS)?;
+
+        let shared = craton_templates::generate(CODE.start as u32);
+        let runtime_entry = crate::exec::runtime_entry as RuntimeEntry as usize;
+        let leaves = Leaf::ALL.iter().map(|&leaf| (leaf.slot(), (layers.leaf)(leaf).unwrap_or(runtime_entry)));
+        for (slot, address) in shared.table.iter().map(|&(slot, address)| (slot, address as usize)).chain(leaves) {
+            // SAFETY: slots lie in the tables, which have just been mapped.
+            unsafe { *(slot as usize as *mut usize) = address };
+        }
+        let granules = CODE.len() / GRANULE_BYTES;
+        let cache = CodeCache {
+            // SAFETY: the stub has this signature.
+            call_java: unsafe { std::mem::transmute::<usize, CallJava>(table_entry(Stub::CallJava.slot())) },
+            next: AtomicUsize::new(CODE.start + shared.bytes.len().next_multiple_of(GRANULE_BYTES)),
+            // SAFETY: two zeroed slots for each granule are reserved for good, page-aligned.
+            owners: unsafe { std::slice::from_raw_parts(crate::roots::reserve_slots(2 * granules).cast(), granules) },
+            perf_map: wants_perf_map
+                .then(|| File::create(format!("/tmp/perf-{}.map", std::process::id())))
+                .transpose()?,
+            shared,
+        };
+        cache.write(CODE.start, &cache.shared.bytes);
+        for (range, name) in &cache.shared.names {
+            cache.name(range.start as usize..range.end as usize, name);
+        }
+        Ok(cache)
+    }
+
+    /// Whether `pc` is in the interpreter or a stub.
+    pub fn is_shared(&self, pc: usize) -> bool {
+        (CODE.start..CODE.start + self.shared.bytes.len()).contains(&pc)
+    }
+
+    pub fn shared_name(&self, pc: usize) -> Option<&str> {
+        self.shared.names.iter().find(|(range, _)| range.contains(&(pc as u32))).map(|(_, name)| name.as_ref())
+    }
+
+    /// The compiled method that contains `pc`. Signal handlers may call this.
+    #[inline]
+    pub fn find(&self, pc: usize) -> Option<&'static Code> {
+        let owner = self.owners.get(pc.wrapping_sub(CODE.start) / GRANULE_BYTES)?;
+        // SAFETY: the table holds null or leaked records.
+        unsafe { owner.load(Ordering::Acquire).as_ref() }
+    }
+
+    /// Room for a compiled method, unless the cache is full.
+    pub(super) fn allocate(&self, bytes: usize) -> Option<usize> {
+        self.allocate_below(bytes, CODE.end - STUB_RESERVE_BYTES)
+    }
+
+    fn allocate_below(&self, bytes: usize, limit: usize) -> Option<usize> {
+        let claim = |start: usize| Some(start + bytes.next_multiple_of(GRANULE_BYTES)).filter(|&end| end <= limit);
+        self.next.fetch_update(Ordering::Relaxed, Ordering::Relaxed, claim).ok()
+    }
+
+    pub fn used_bytes(&self) -> usize {
+        self.next.load(Ordering::Relaxed) - CODE.start
+    }
+
+    pub(super) fn write(&self, address: usize, bytes: &[u8]) {
+        assert!(CODE.start <= address && address + bytes.len() <= CODE.end);
+        let place = (CODE_WRITE_VIEW.start + (address - CODE.start)) as *mut u8;
+        // SAFETY: the range is inside the writable view, and no thread runs these bytes now.
+        unsafe { place.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+    }
+
+    pub(super) fn publish(&self, code: &'static Code) {
+        let range = code.start as usize..(code.start + code.size) as usize;
+        let granules = (range.start - CODE.start) / GRANULE_BYTES..(range.end - CODE.start).div_ceil(GRANULE_BYTES);
+        self.owners[granules]
+            .iter()
+            .for_each(|owner| owner.store(std::ptr::from_ref(code).cast_mut(), Ordering::Release));
+        let tier = code.optimized().map_or("baseline", |maps| if maps.osr_bci.is_some() { "osr" } else { "optimized" });
+        self.name(range, format_args!("{} [{tier}]", code.method));
+    }
+
+    fn name(&self, range: Range<usize>, name: impl Display) {
+        if let Some(mut file) = self.perf_map.as_ref() {
+            // A full disk only costs the profile its names.
+            let _ = file.write_all(format!("{:x} {:x} {name}\n", range.start, range.len()).as_bytes());
+        }
+    }
+
+    /// Makes a method callable.
+    pub fn prepare(&self, method: Ptr<Method>) {
+        let ordinary = self.shared.entry(&method);
+        let may_be_special =
+            method.is_native() || method.flags.intersects(MethodFlags::INTRINSIC_CANDIDATE | MethodFlags::LINKER);
+        let special = (may_be_special && method.class.loader.kind == LoaderKind::Boot)
+            .then(|| craton_templates::special_entry(method, ordinary));
+        let entry = special.flatten().map_or(ordinary, |bytes| {
+            let start = self.allocate_below(bytes.len(), CODE.end).expect("the reserve has room for all stubs");
+            self.write(start, &bytes);
+            self.name(start..start + bytes.len(), format_args!("{method} [intrinsic]"));
+            start as u32
+        });
+        let state = method.state();
+        state.countdown.store(vm().layers.tiering.initial_countdown(), Ordering::Relaxed);
+        state.interpreted_entry.store(entry, Ordering::Relaxed);
+        state.entry.store(entry.into(), Ordering::Release);
+    }
+}

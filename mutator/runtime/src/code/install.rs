@@ -1,0 +1,220 @@
+//! Installs compiled methods, and takes them back when what they assumed ceases to hold.
+//!
+//! Invariant: a fact is checked, and changes, only under the registry's lock. Whoever changes one then calls
+//! `finish_invalidations` before the program can observe the change.
+
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+
+use craton_abi::code::{CompiledMethod, Constant, Fact, ObjectId, Target, Tier};
+use craton_layout::{Class, Method, Ptr};
+use craton_linker::Change;
+use craton_options::LogTopics;
+use parking_lot::Mutex;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::Code;
+use crate::{Handle, Thread, Vm, offset, vm};
+
+/// `push es`, which 64-bit mode lacks.
+const ILLEGAL_INSTRUCTION: u8 = 0x06;
+
+#[derive(Debug, thiserror::Error)]
+pub enum InstallError {
+    /// The world has moved on; compiling again may succeed.
+    #[error("{0:?} no longer holds")]
+    Outdated(Fact),
+    #[error("{0:?} is gone")]
+    Missing(Target),
+    #[error("the code cache is full")]
+    Full,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Event {
+    Hierarchy(Change),
+    Retargeted(ObjectId),
+}
+
+struct Registry {
+    dependents: FxHashMap<Event, Vec<&'static Code>>,
+    /// Retired, but frames may still be running in it.
+    doomed: Vec<&'static Code>,
+}
+
+static REGISTRY: Mutex<Registry> =
+    Mutex::new(Registry { dependents: FxHashMap::with_hasher(FxBuildHasher), doomed: Vec::new() });
+
+impl Registry {
+    fn report(&mut self, event: Event) {
+        for code in self.dependents.remove(&event).unwrap_or_default() {
+            if vm().log(LogTopics::DEOPT) && code.is_current() {
+                eprintln!("[deopt] invalidated {} by {event:?}", code.method);
+            }
+            self.retire(code);
+            self.doomed.extend((!code.is_invalid()).then_some(code));
+        }
+    }
+
+    fn retire(&mut self, code: &'static Code) {
+        if !code.is_retired.swap(true, Ordering::AcqRel) {
+            let state = code.method.state();
+            for current in [&state.optimized, &state.baseline] {
+                let _ = current.compare_exchange(code.start, 0, Ordering::AcqRel, Ordering::Relaxed);
+            }
+            refresh_entry(code.method);
+            vm().layers.tiering.retired(code);
+        }
+    }
+}
+
+fn refresh_entry(method: Ptr<Method>) {
+    let state = method.state();
+    // The entry of an intrinsic does what its bytecode cannot, so it stays.
+    if !vm().code.is_shared(state.interpreted_entry.load(Ordering::Relaxed) as usize) {
+        return;
+    }
+    let entries =
+        [&state.optimized, &state.baseline, &state.interpreted_entry].map(|entry| entry.load(Ordering::Acquire));
+    state.entry.store(entries.into_iter().find(|&entry| entry != 0).unwrap_or(0).into(), Ordering::Release);
+}
+
+pub(crate) fn add_to_hierarchy(class: Ptr<Class>) {
+    let mut registry = REGISTRY.lock();
+    craton_linker::add_to_hierarchy(class, |change| registry.report(Event::Hierarchy(change)));
+}
+
+impl Code {
+    /// Sends new calls to a lower tier. Frames that run the code go on.
+    pub fn retire(&'static self) {
+        REGISTRY.lock().retire(self);
+    }
+}
+
+impl Vm {
+    /// The compiled method that contains an address.
+    pub fn code_at(&self, address: u32) -> Option<&'static Code> {
+        self.code.find(address as usize)
+    }
+
+    pub fn code_bytes(&self) -> usize {
+        self.code.used_bytes()
+    }
+}
+
+impl Thread {
+    /// Installs code whose offsets and pointers are known to be sound. Unless it is for on-stack replacement, calls
+    /// enter it from now on. This reaches no safepoint.
+    pub fn install(&self, compiled: CompiledMethod) -> Result<&'static Code, InstallError> {
+        self.scope(|| self.install_in_scope(compiled))
+    }
+
+    fn install_in_scope(&self, compiled: CompiledMethod) -> Result<&'static Code, InstallError> {
+        let CompiledMethod { method, code: mut bytes, relocations, facts, tier } = compiled;
+        let mut registry = REGISTRY.lock();
+        if let Some(&fact) = facts.iter().find(|&&fact| !self.holds(fact)) {
+            return Err(InstallError::Outdated(fact));
+        }
+        if let Tier::Optimized(maps) = &tier {
+            for &constant in &maps.constants {
+                if let Constant::Object(id) = constant {
+                    self.constant_slot(id).ok_or(InstallError::Missing(Target::ObjectSlot(id)))?;
+                }
+            }
+        }
+        let cache = &vm().code;
+        let start = cache.allocate(bytes.len()).ok_or(InstallError::Full)? as u32;
+        for relocation in relocations {
+            let value = self.value_of(relocation.target, start).ok_or(InstallError::Missing(relocation.target))?;
+            let place =
+                bytes[relocation.offset as usize..].first_chunk_mut().expect("the relocation is inside the code");
+            *place = u32::from_le_bytes(*place).wrapping_add(value).to_le_bytes();
+        }
+        cache.write(start as usize, &bytes);
+        let (is_retired, is_invalid, size) = (AtomicBool::new(false), AtomicBool::new(false), bytes.len() as u32);
+        let code: &Code =
+            Box::leak(Box::new(Code { method, start, size, tier, exits: AtomicU32::new(0), is_retired, is_invalid }));
+        cache.publish(code);
+        for event in facts.into_iter().filter_map(ending_event) {
+            registry.dependents.entry(event).or_default().push(code);
+        }
+        let state = method.state();
+        match code.optimized() {
+            None => state.baseline.store(start, Ordering::Release),
+            Some(maps) if maps.osr_bci.is_none() => {
+                state.optimized_bytes.store(size, Ordering::Relaxed);
+                state.optimized.store(start, Ordering::Release);
+            }
+            Some(_) => {}
+        }
+        refresh_entry(method);
+        Ok(code)
+    }
+
+    fn value_of(&self, target: Target, start: u32) -> Option<u32> {
+        match target {
+            Target::Class(class) => Some(class.address()),
+            Target::Method(method) => Some(method.address()),
+            Target::Mirror(class) => Some(class.mirror().compressed()),
+            Target::Profile(method) => method.state().profile.get().map(Ptr::address),
+            Target::Resolved(class) => Some(class.pool.resolved.address()),
+            Target::ObjectSlot(id) => self.constant_slot(id),
+            Target::Code => Some(start),
+        }
+    }
+
+    fn holds(&self, fact: Fact) -> bool {
+        match fact {
+            Fact::NotOverridden(method) => !method.state().overridden.load(Ordering::Acquire),
+            Fact::NoSubclass(class) => class.first_subclass.get().is_none(),
+            Fact::OnlyImplementor { supertype, implementor } => supertype.implementor.get() == Some(implementor),
+            Fact::CallSiteTarget { call_site, target } => {
+                let actual =
+                    self.object_with_id(call_site).and_then(|site| self.get_ref(site, call_site_target_offset()));
+                actual.zip(self.object_with_id(target)).is_some_and(|(actual, assumed)| actual.is(assumed))
+            }
+            Fact::Initialized(class) => class.is_initialized(),
+            Fact::Inlined(_) => true,
+        }
+    }
+
+    pub fn set_call_site_target(&self, call_site: Handle, target: Handle) {
+        {
+            let mut registry = REGISTRY.lock();
+            self.set_ref(call_site, call_site_target_offset(), Some(target));
+            if let Some(id) = self.existing_object_id(call_site) {
+                registry.report(Event::Retargeted(id));
+            }
+        }
+        self.finish_invalidations();
+    }
+
+    /// Makes every frame of doomed code deoptimize as soon as control returns to it.
+    pub(crate) fn finish_invalidations(&self) {
+        let is_needed = || !REGISTRY.lock().doomed.is_empty();
+        if is_needed() {
+            self.stop_the_world_if(is_needed, |_| REGISTRY.lock().doomed.drain(..).for_each(invalidate));
+        }
+    }
+}
+
+/// The world is stopped, so every frame of the code is at one of its sites.
+fn invalidate(code: &Code) {
+    code.is_invalid.store(true, Ordering::Release);
+    for site in code.optimized().map_or(&[][..], |maps| &maps.sites) {
+        vm().code.write((code.start + site.offset) as usize, &[ILLEGAL_INSTRUCTION]);
+    }
+}
+
+fn call_site_target_offset() -> u32 {
+    offset!("java/lang/invoke/CallSite", "target")
+}
+
+fn ending_event(fact: Fact) -> Option<Event> {
+    match fact {
+        Fact::NotOverridden(method) => Some(Event::Hierarchy(Change::Overridden(method))),
+        Fact::NoSubclass(class) => Some(Event::Hierarchy(Change::Subclassed(class))),
+        Fact::OnlyImplementor { supertype, .. } => Some(Event::Hierarchy(Change::SecondImplementor(supertype))),
+        Fact::CallSiteTarget { call_site, .. } => Some(Event::Retargeted(call_site)),
+        Fact::Initialized(_) | Fact::Inlined(_) => None,
+    }
+}

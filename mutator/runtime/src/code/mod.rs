@@ -1,0 +1,53 @@
+//! Installed code: where it lies, what it assumes, and the objects that it names.
+
+mod cache;
+mod constants;
+mod install;
+
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+
+use craton_abi::code::{OptimizedMaps, Tier};
+use craton_layout::{Method, Ptr};
+
+pub(crate) use cache::{CodeCache, table_entry};
+pub(crate) use constants::visit_constants;
+pub use install::InstallError;
+pub(crate) use install::add_to_hierarchy;
+
+/// A compiled method in the code cache.
+pub struct Code {
+    pub method: Ptr<Method>,
+    pub start: u32,
+    pub size: u32,
+    pub tier: Tier,
+    /// For the tiering policy.
+    pub exits: AtomicU32,
+    is_retired: AtomicBool,
+    /// A fact has ceased to hold, so frames must not go on in this code.
+    is_invalid: AtomicBool,
+}
+
+impl Code {
+    /// Whether new calls and loops may enter it.
+    pub fn is_current(&self) -> bool {
+        !self.is_retired.load(Ordering::Acquire)
+    }
+
+    pub(crate) fn is_invalid(&self) -> bool {
+        self.is_invalid.load(Ordering::Acquire)
+    }
+
+    pub fn optimized(&self) -> Option<&OptimizedMaps> {
+        match &self.tier {
+            Tier::Optimized(maps) => Some(maps),
+            Tier::Baseline(_) => None,
+        }
+    }
+
+    /// Where a standard frame continues in this baseline code.
+    pub(crate) fn entry_at(&self, bci: u32) -> Option<usize> {
+        let Tier::Baseline(maps) = &self.tier else { return None };
+        let index = maps.entries.binary_search_by_key(&bci, |entry| entry.0.into()).ok()?;
+        Some((self.start + maps.entries[index].1) as usize)
+    }
+}

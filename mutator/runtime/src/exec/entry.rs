@@ -1,0 +1,154 @@
+//! The one function that generated code calls the runtime through.
+
+use std::sync::atomic::Ordering;
+
+use craton_abi::calls::{RuntimeCall, RuntimeFrame};
+use craton_abi::registers::RDI;
+use craton_abi::thread::{Resume, ThreadBlock};
+use craton_layout::{Bci, Class, Method, ObjRef, Ptr};
+
+use super::frames::{Anchor, Frame, FrameKind};
+use crate::{Handle, JavaResult, Thread, Value, vm};
+
+/// How a runtime call ends, unless it throws.
+pub(super) enum Outcome {
+    Return(Value),
+    /// `ThreadBlock::resume` is set.
+    Resume,
+}
+
+/// # Safety
+/// Only a runtime call stub calls this.
+pub(crate) unsafe extern "C" fn runtime_entry(
+    block: *const ThreadBlock,
+    call: RuntimeCall,
+    frame: *mut RuntimeFrame,
+) -> bool {
+    // SAFETY: the stub passes `r15`.
+    let thread = unsafe { Thread::from_block(block) };
+    let anchor = Anchor { frame, call, previous: thread.anchor.get() };
+    thread.anchor.set(&anchor);
+    let resumes = thread.scope(|| match thread.serve(&anchor) {
+        Ok(Outcome::Return(value)) => {
+            thread.block.result.set(value.bits());
+            false
+        }
+        Ok(Outcome::Resume) => true,
+        Err(thrown) => {
+            thread.unwind(&anchor, thrown);
+            true
+        }
+    });
+    thread.anchor.set(anchor.previous);
+    resumes
+}
+
+impl Thread {
+    fn argument(&self, index: usize) -> u32 {
+        self.block.arguments[index].get() as u32
+    }
+
+    fn object_argument(&self, index: usize) -> JavaResult<Handle> {
+        self.non_null(self.handle(ObjRef::from_compressed(self.argument(index))))
+    }
+
+    fn class_argument(&self, index: usize) -> Ptr<Class> {
+        // SAFETY: the call's contract says that the argument is a class.
+        unsafe { Ptr::from_address(self.argument(index)) }.expect("the argument is a class")
+    }
+
+    #[inline]
+    fn serve(&'static self, anchor: &Anchor) -> JavaResult<Outcome> {
+        let standard = || match Frame::of_anchor(anchor) {
+            Some(frame @ Frame { kind: FrameKind::Standard { method, bci, baseline }, .. }) => {
+                (frame, method, bci, baseline)
+            }
+            _ => panic!("{:?} needs a standard frame", anchor.call),
+        };
+        let value = match anchor.call {
+            RuntimeCall::Poll => {
+                self.poll();
+                Value::Void
+            }
+            RuntimeCall::Hot => {
+                let (frame, method, bci, baseline) = standard();
+                return Ok(self.move_up(&frame, method, bci, baseline.is_none()));
+            }
+            RuntimeCall::Resolve => {
+                let (_, method, bci, _) = standard();
+                self.resolve_instruction(method, bci)?.into()
+            }
+            RuntimeCall::InvokeNative => {
+                let (frame, method, ..) = standard();
+                self.invoke_native(&frame, method)?
+            }
+            RuntimeCall::InitializeClass => self.initialize(self.class_argument(0))?.into(),
+            RuntimeCall::NewInstance => self.allocate_instance(self.class_argument(0))?.into(),
+            RuntimeCall::NewArray => self.new_array(self.class_argument(0), self.argument(1) as i32)?.into(),
+            RuntimeCall::NewMultiArray => {
+                let lengths = &self.block.overflow_arguments[..self.argument(1) as usize];
+                let lengths: Vec<i32> = lengths.iter().map(|length| length.get() as i32).collect();
+                self.new_multi_array(self.class_argument(0), &lengths)?.into()
+            }
+            RuntimeCall::MonitorEnter => {
+                let object = self.object_argument(0)?;
+                self.monitor_enter(object);
+                object.into()
+            }
+            RuntimeCall::MonitorExit => self.monitor_exit(self.object_argument(0)?)?.into(),
+            RuntimeCall::Deoptimize | RuntimeCall::Invalidated => return self.deoptimize(anchor),
+            call => self.throw_for(call)?,
+        };
+        Ok(Outcome::Return(value))
+    }
+
+    #[cold]
+    fn throw_for(&self, call: RuntimeCall) -> JavaResult<Value> {
+        Err(match call {
+            RuntimeCall::StackOverflow => self.stack_overflow(),
+            RuntimeCall::Throw | RuntimeCall::Rethrow => self.throw_object(self.object_argument(0)?),
+            RuntimeCall::ThrowNullPointer => self.throw_plain("java/lang/NullPointerException"),
+            RuntimeCall::ThrowDivideByZero => self.throw("java/lang/ArithmeticException", "/ by zero"),
+            RuntimeCall::ThrowIndexOutOfBounds => {
+                let message =
+                    format!("Index {} out of bounds for length {}", self.argument(0) as i32, self.argument(1));
+                self.throw("java/lang/ArrayIndexOutOfBoundsException", message)
+            }
+            RuntimeCall::ThrowClassCast => {
+                let (from, to) = (self.object_argument(0)?.class(), self.class_argument(1));
+                let message =
+                    format!("class {from} cannot be cast to class {to} ({})", self.describe_classes(from, to));
+                self.throw("java/lang/ClassCastException", message)
+            }
+            RuntimeCall::ThrowArrayStore => {
+                self.throw("java/lang/ArrayStoreException", self.object_argument(0)?.class())
+            }
+            RuntimeCall::ThrowIncompatibleReceiver => {
+                self.throw_incompatible_receiver(self.object_argument(0)?.class(), self.class_argument(1))
+            }
+            other => unreachable!("{other:?} is no throw"),
+        })
+    }
+
+    /// Reports a hot method, and moves its frame to better code if there is any.
+    fn move_up(&'static self, frame: &Frame, method: Ptr<Method>, bci: Bci, is_interpreted: bool) -> Outcome {
+        let replacement = vm().layers.tiering.hot(self, method, bci, is_interpreted);
+        if let Some(code) = replacement.filter(|code| code.is_current()) {
+            let mut copy = self.frame_image.borrow_mut();
+            copy.clear();
+            // SAFETY: that is the whole frame.
+            copy.extend_from_slice(unsafe {
+                std::slice::from_raw_parts(frame.slot(0), method.frame_size as usize / 8)
+            });
+            let mut resume = Resume { sp: frame.end(), pc: code.start as usize, ..Resume::default() };
+            resume.registers.general[usize::from(RDI)] = copy.as_ptr() as u64;
+            self.block.resume.set(resume);
+            return Outcome::Resume;
+        }
+        let baseline = vm().code_at(method.state().baseline.load(Ordering::Acquire)).filter(|_| is_interpreted);
+        baseline.and_then(|code| code.entry_at(bci)).map_or(Outcome::Return(Value::Void), |pc| {
+            self.block.resume.set(Resume { sp: frame.sp, pc, ..Resume::default() });
+            Outcome::Resume
+        })
+    }
+}

@@ -1,0 +1,54 @@
+//! Handles the faults that optimized code makes on purpose: on `null`, and on returning into invalidated code.
+
+use std::ffi::{c_int, c_void};
+use std::io;
+
+use craton_abi::calls::RuntimeCall;
+use craton_layout::address_map::NULL_GUARD_BYTES;
+
+use crate::code::table_entry;
+use crate::vm;
+
+pub(crate) fn install_fault_handlers() -> io::Result<()> {
+    for signal in [libc::SIGSEGV, libc::SIGILL, libc::SIGBUS, libc::SIGFPE, libc::SIGTRAP] {
+        // SAFETY: all zeros is a valid `sigaction`, and the handler has the signature that `SA_SIGINFO` asks for.
+        let status = unsafe {
+            let mut action: libc::sigaction = std::mem::zeroed();
+            action.sa_sigaction = handle as *const () as usize;
+            action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART;
+            libc::sigaction(signal, &action, std::ptr::null_mut())
+        };
+        if status != 0 {
+            return Err(io::Error::last_os_error());
+        }
+    }
+    super::crash::report_panics();
+    Ok(())
+}
+
+extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
+    // SAFETY: the kernel passes valid pointers, which nothing else uses during the handler.
+    let (address, registers) =
+        unsafe { ((*info).si_addr() as usize, &mut (*context.cast::<libc::ucontext_t>()).uc_mcontext.gregs) };
+    let (pc, sp) = (registers[libc::REG_RIP as usize] as usize, registers[libc::REG_RSP as usize] as usize);
+    if let Some(code) = vm().code.find(pc)
+        && let Some(maps) = code.optimized()
+    {
+        if signal == libc::SIGILL && code.is_invalid() {
+            // Makes it look as if the site's call had been this one.
+            // SAFETY: generated code has no red zone, and the kernel skips 128 bytes before its own frame.
+            unsafe { *((sp - 8) as *mut usize) = pc };
+            registers[libc::REG_RSP as usize] -= 8;
+            registers[libc::REG_RIP as usize] = table_entry(RuntimeCall::Invalidated.slot()) as i64;
+            return;
+        }
+        if signal == libc::SIGSEGV
+            && address < NULL_GUARD_BYTES
+            && let Ok(index) = maps.null_faults.binary_search_by_key(&(pc as u32 - code.start), |fault| fault.0)
+        {
+            registers[libc::REG_RIP as usize] = (code.start + maps.null_faults[index].1).into();
+            return;
+        }
+    }
+    super::crash::report_fault(signal, address, pc, sp);
+}

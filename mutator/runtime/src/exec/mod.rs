@@ -1,0 +1,16 @@
+//! What happens when generated code calls the runtime: walking, unwinding and rebuilding its frames.
+
+mod crash;
+mod deoptimize;
+mod entry;
+mod faults;
+mod frame_roots;
+mod frames;
+mod native;
+mod unwind;
+
+pub(crate) use entry::runtime_entry;
+pub(crate) use faults::install_fault_handlers;
+pub use frames::Activation;
+pub(crate) use frames::Anchor;
+pub use native::Arguments;

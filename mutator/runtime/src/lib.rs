@@ -1,0 +1,26 @@
+//! The runtime: threads, roots, objects, classes, and what generated code calls.
+//!
+//! Invariant: any allocation, Java call, throw or [`Thread::blocked`] may reach a safepoint. Across one, Rust code
+//! holds objects only through [`Handle`]s, and holds no mutex.
+
+mod calls;
+mod classes;
+mod code;
+mod exceptions;
+mod exec;
+pub mod known;
+mod monitors;
+mod objects;
+mod roots;
+mod thread;
+mod value;
+mod vm;
+
+pub use classes::{Definition, Hidden, ModuleDefinition, class_file};
+pub use code::{Code, InstallError};
+pub use exceptions::{JavaResult, Thrown};
+pub use exec::{Activation, Arguments};
+pub use roots::{Global, Handle, Primitive, Weak};
+pub use thread::Thread;
+pub use value::Value;
+pub use vm::{Layers, Natives, StartError, Tiering, Vm, vm};

@@ -1,0 +1,109 @@
+//! Runs collections: presents all roots to the heap, and hands cleared references to the class library.
+
+use std::cell::Cell;
+use std::sync::OnceLock;
+
+use craton_abi::thread::HeapLocal;
+use craton_heap::{Cause, World};
+use craton_layout::ObjRef;
+use parking_lot::{Condvar, Mutex};
+
+use super::global::{STRONG, WEAK};
+use crate::thread::Event;
+use crate::{Handle, Thread, code, monitors, vm};
+
+/// The head of the list of references that wait for the reference handler, compressed.
+static PENDING: Mutex<u32> = Mutex::new(0);
+static PENDING_ADDED: Condvar = Condvar::new();
+
+struct Stopped<'a> {
+    threads: &'a [&'static Thread],
+    pending: u32,
+}
+
+impl World for Stopped<'_> {
+    fn for_each_local(&mut self, visit: &mut dyn FnMut(&HeapLocal)) {
+        self.threads.iter().for_each(|thread| visit(&thread.block.heap));
+    }
+
+    fn visit_roots(&mut self, visit: &mut dyn FnMut(&mut u32)) {
+        for thread in self.threads {
+            let block = &thread.block;
+            let own = [&thread.pending, &block.current_thread, &block.carrier_thread, &block.scoped_value_cache];
+            let locked = &block.lock_stack[..=block.lock_top.get() as usize];
+            own.into_iter().chain(locked).chain(thread.handles.slots()).for_each(|cell| visit_cell(cell, visit));
+            thread.visit_frames(visit);
+        }
+        visit_cell(Cell::from_mut(&mut self.pending), visit);
+        STRONG.visit(false, visit);
+        monitors::visit_objects(visit);
+        code::visit_constants(visit);
+    }
+
+    fn visit_weak_roots(&mut self, young_only: bool, visit: &mut dyn FnMut(&mut u32)) {
+        WEAK.visit(young_only, visit);
+    }
+
+    fn pending_references(&mut self) -> &mut u32 {
+        &mut self.pending
+    }
+}
+
+fn visit_cell(cell: &Cell<u32>, visit: &mut dyn FnMut(&mut u32)) {
+    if cell.get() != 0 {
+        // SAFETY: the owner of the cell is stopped, and holds no reference into it.
+        visit(unsafe { &mut *cell.as_ptr() });
+    }
+}
+
+impl Thread {
+    pub fn collect(&self, cause: Cause) {
+        self.collect_if(|| true, cause);
+    }
+
+    /// Collects if `is_needed` still holds once it is this thread's turn, and tells whether it did.
+    pub(crate) fn collect_if(&self, is_needed: impl FnOnce() -> bool, cause: Cause) -> bool {
+        let collect = |threads: &[&'static Thread]| {
+            let mut pending = PENDING.lock();
+            let mut world = Stopped { threads, pending: *pending };
+            vm().heap.collect(cause, &mut world);
+            *pending = world.pending;
+            if world.pending != 0 {
+                PENDING_ADDED.notify_all();
+            }
+        };
+        self.stop_the_world_if(is_needed, collect).is_some()
+    }
+
+    pub fn take_pending_references(&self) -> Option<Handle> {
+        self.handle(ObjRef::from_compressed(std::mem::take(&mut PENDING.lock())))
+    }
+
+    pub fn has_pending_references(&self) -> bool {
+        *PENDING.lock() != 0
+    }
+
+    pub fn wait_for_pending_references(&self) {
+        self.blocked(|| {
+            PENDING_ADDED.wait_while(&mut PENDING.lock(), |head| *head == 0);
+        });
+    }
+}
+
+/// Has a thread of the VM's own run the pause that the heap is waiting for, as the program may be idle.
+pub(crate) fn request_progress() {
+    static REQUESTED: OnceLock<&'static Event> = OnceLock::new();
+    let start = || {
+        let requested: &Event = Box::leak(Box::default());
+        // Without the thread, the pause waits for the next allocation.
+        let _ = Thread::os_thread("GC pauses", vm().options.thread_stack_size()).spawn(move || {
+            let thread = Thread::attach();
+            loop {
+                thread.blocked(|| requested.wait(None));
+                thread.collect(Cause::Progress);
+            }
+        });
+        requested
+    };
+    REQUESTED.get_or_init(start).signal();
+}

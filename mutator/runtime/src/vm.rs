@@ -1,0 +1,124 @@
+//! The one VM of the process, and the layers above the runtime that it calls back.
+
+use std::io;
+use std::os::fd::BorrowedFd;
+use std::sync::OnceLock;
+use std::time::Instant;
+
+use craton_abi::calls::Leaf;
+use craton_heap::{Heap, HeapConfig};
+use craton_jimage::{Image, ImageError};
+use craton_layout::profile::Trap;
+use craton_layout::{Bci, Method, Ptr, mapping};
+use craton_link::Services;
+use craton_options::{LogTopics, VmOptions};
+
+use crate::code::CodeCache;
+use crate::{Arguments, Code, JavaResult, Thread, Value};
+
+/// The implementations of native methods.
+pub trait Natives: Sync {
+    /// The thread is running, and holds the lock of a synchronized method.
+    fn invoke(&self, thread: &'static Thread, method: Ptr<Method>, arguments: Arguments) -> JavaResult<Value>;
+}
+
+/// Decides what is compiled, and when.
+pub trait Tiering: Sync {
+    /// What the countdown of a method starts at.
+    fn initial_countdown(&self) -> i32;
+
+    /// The method's countdown has run out before the instruction at `bci`; this resets it. Code that it returns
+    /// replaces the frame. Otherwise an interpreted frame moves to the method's baseline code, if it has any.
+    fn hot(
+        &self,
+        thread: &'static Thread,
+        method: Ptr<Method>,
+        bci: Bci,
+        is_interpreted: bool,
+    ) -> Option<&'static Code>;
+
+    /// A frame leaves code that is still current, by choice. `is_new` tells whether the trap had not been recorded at
+    /// that place. Returns whether to retire the code.
+    fn should_retire(&self, code: &'static Code, trap: Option<Trap>, is_new: bool) -> bool;
+
+    /// Calls no longer enter the code. Locks are held, so this must not reach a safepoint or install code.
+    fn retired(&self, code: &'static Code);
+}
+
+pub struct Layers {
+    pub natives: &'static dyn Natives,
+    pub tiering: &'static dyn Tiering,
+    /// The address of each leaf but `Leaf::RuntimeEntry`.
+    pub leaf: fn(Leaf) -> Option<usize>,
+    /// Runs just before the process ends.
+    pub at_exit: fn(),
+}
+
+pub struct Vm {
+    pub options: VmOptions,
+    pub heap: &'static Heap,
+    pub services: Services,
+    pub started: Instant,
+    pub image: Image,
+    pub metadata: BorrowedFd<'static>,
+    pub(crate) layers: Layers,
+    pub(crate) code: CodeCache,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    #[error("cannot reserve the VM's address space: {0}; it needs 40 GiB of it, so check `ulimit -v`")]
+    AddressSpace(#[from] io::Error),
+    #[error("cannot read the JDK's lib/modules: {0}")]
+    Image(#[from] ImageError),
+    #[error("this processor lacks {0}, which Craton needs")]
+    Processor(&'static str),
+}
+
+static VM: OnceLock<Vm> = OnceLock::new();
+
+#[inline]
+pub fn vm() -> &'static Vm {
+    VM.get().expect("the VM has started")
+}
+
+impl Vm {
+    /// Maps the address space and generates the shared code. No class is loaded yet.
+    pub fn start(options: VmOptions, services: Services, layers: Layers) -> Result<&'static Vm, StartError> {
+        let started = Instant::now();
+        if let Some(feature) = craton_templates::missing_processor_feature() {
+            return Err(StartError::Processor(feature));
+        }
+        let metadata = mapping::create_metadata()?;
+        let config = HeapConfig {
+            max_bytes: options.max_heap_size(),
+            initial_bytes: options.initial_heap_bytes,
+            nursery_bytes: options.nursery_bytes,
+            stress: options.gc_stress,
+            verify: options.verify_heap,
+            log: options.log.contains(LogTopics::GC),
+            pause_goal_millis: options.pause_goal_millis.map(|millis| u32::try_from(millis).unwrap_or(u32::MAX)),
+            processors: options.available_processors() as usize,
+        };
+        let heap = Heap::new(config, services.clone(), metadata, Box::new(crate::roots::request_progress))?;
+        let image = Image::open(options.jdk_home.join("lib/modules"))?;
+        let code = CodeCache::new(&layers, options.log.contains(LogTopics::PERF_MAP))?;
+        crate::exec::install_fault_handlers()?;
+        Ok(VM.get_or_init(|| Vm { options, heap, services, started, image, metadata, layers, code }))
+    }
+
+    pub fn log(&self, topic: LogTopics) -> bool {
+        self.options.log.contains(topic)
+    }
+
+    /// Ends the process at once, without shutdown hooks.
+    pub fn halt(&self, status: i32) -> ! {
+        (self.layers.at_exit)();
+        // SAFETY: both calls are sound at any time. Native code may have buffered output, while `exit` would run
+        // destructors under threads that are still running.
+        unsafe {
+            libc::fflush(std::ptr::null_mut());
+            libc::_exit(status)
+        }
+    }
+}
