@@ -30,15 +30,26 @@ fn is_boot_field(field: &Field, class: &str) -> bool {
     field.class.name == class && field.class.loader.kind == LoaderKind::Boot
 }
 
+fn is_call_site_target(field: &Field) -> bool {
+    field.name == "target" && is_boot_field(field, "java/lang/invoke/CallSite")
+}
+
 fn lifetime_of(field: &Field) -> Lifetime {
+    match field.flags.contains(FieldFlags::STABLE) {
+        // Such a static has its value once its class is initialized, be it the default.
+        true if !(field.is_static() && is_trusted_final(field)) => Lifetime::Stable,
+        _ if is_trusted_final(field) => Lifetime::Final,
+        _ => Lifetime::Mutable,
+    }
+}
+
+/// Whether only its constructor or class initializer gives the field a value.
+pub fn is_trusted_final(field: &Field) -> bool {
     let class = field.class;
-    if field.flags.contains(FieldFlags::STABLE) {
-        return Lifetime::Stable;
+    if !field.access.contains(Access::FINAL) || is_call_site_target(field) {
+        return false;
     }
-    if !field.access.contains(Access::FINAL) {
-        return Lifetime::Mutable;
-    }
-    let trusted = if field.is_static() {
+    if field.is_static() {
         // JLS 17.5.4: the three standard streams change although they are final.
         !(is_boot_field(field, "java/lang/System") && ["in", "out", "err"].iter().any(|name| field.name == *name))
     } else {
@@ -46,8 +57,7 @@ fn lifetime_of(field: &Field) -> Lifetime {
             || class.loader.kind == LoaderKind::Boot
                 && (PACKAGES_WITH_TRUSTED_FINALS.iter().any(|name| class.package.name == *name)
                     || CLASSES_WITH_TRUSTED_FINALS.iter().any(|name| class.name == *name))
-    };
-    if trusted { Lifetime::Final } else { Lifetime::Mutable }
+    }
 }
 
 fn read_of(object: Object, field: &Field) -> Read {
@@ -61,14 +71,14 @@ fn read_of_slot(class: Ptr<Class>, address: u64) -> Read {
 }
 
 impl Oracle<'_> {
-    /// The value of a static field, if it is a constant.
-    pub fn static_value(&mut self, field: Ptr<Field>) -> Option<Answer> {
+    /// The value of a static field that the code of `user` reads, if it is a constant.
+    pub fn static_value(&mut self, user: Ptr<Method>, field: Ptr<Field>) -> Option<Answer> {
         let lifetime = lifetime_of(&field);
         if lifetime == Lifetime::Mutable || !self.is_initialized(field.class) {
             return None;
         }
         let read = read_of(Object::Mirror(field.class), &field);
-        self.constant(read, lifetime, Vec::new)
+        self.constant(read, lifetime, |oracle| oracle.constants_named_by(user))
     }
 
     /// The value of a field of a constant object, if it is a constant too.
@@ -77,7 +87,7 @@ impl Oracle<'_> {
         if !class.is_subtype_of(field.class) {
             return None;
         }
-        if field.name == "target" && is_boot_field(&field, "java/lang/invoke/CallSite") {
+        if is_call_site_target(&field) {
             return self.call_site_target(object, &field);
         }
         let lifetime = match lifetime_of(&field) {
@@ -87,7 +97,7 @@ impl Oracle<'_> {
             lifetime => lifetime,
         };
         // Whoever wants one field is likely to want the others.
-        let others = || {
+        let others = |_: &mut Self| {
             let fields = class.lineage().flat_map(|class| class.fields.as_slice());
             let constant = fields.filter(|field| !field.is_static() && lifetime_of(field) != Lifetime::Mutable);
             constant.map(|field| (read_of(object, field), Lifetime::Stable)).collect()
@@ -100,18 +110,18 @@ impl Oracle<'_> {
         let Object::Other { class, length, .. } = array else { return None };
         let index = u32::try_from(index).ok().filter(|&index| class.is_array() && index < length && index < 1 << 28)?;
         let offset = ARRAY_DATA_OFFSET + (index << class.element_shift);
-        self.constant(Read { object: array, offset, basic_type: class.element_type }, Lifetime::Stable, Vec::new)
+        self.constant(Read { object: array, offset, basic_type: class.element_type }, Lifetime::Stable, |_| Vec::new())
     }
 
-    /// The resolved constant or appendix at `address`, in the pool of `class`.
-    pub fn pool_reference(&mut self, class: Ptr<Class>, address: u64) -> Option<Answer> {
-        self.constant(read_of_slot(class, address), Lifetime::Final, Vec::new)
+    /// The resolved constant or appendix at `address`, in the pool of `user`.
+    pub fn pool_reference(&mut self, user: Ptr<Method>, address: u64) -> Option<Answer> {
+        self.constant(read_of_slot(user.class, address), Lifetime::Final, |oracle| oracle.constants_named_by(user))
     }
 
     /// The method that a constant `MemberName` stands for.
     pub fn member_method(&mut self, member: Object) -> Option<Ptr<Method>> {
         let field = self.named_field(member, "java/lang/invoke/MemberName", "vmtarget")?;
-        let Answer::Bits(address) = self.constant(read_of(member, &field), Lifetime::Stable, Vec::new)? else {
+        let Answer::Bits(address) = self.constant(read_of(member, &field), Lifetime::Stable, |_| Vec::new())? else {
             return None;
         };
         let is_method = craton_layout::address_map::METHODS.contains(&(address as usize));
@@ -125,7 +135,9 @@ impl Oracle<'_> {
         let Answer::Object(form) = self.field_value(handle, field)? else { return None };
         let field = self.named_field(form, "java/lang/invoke/LambdaForm", "vmentry")?;
         let read = read_of(form, &field);
-        let answer @ Answer::Object(member) = self.constant(read, Lifetime::Mutable, Vec::new)? else { return None };
+        let answer @ Answer::Object(member) = self.constant(read, Lifetime::Mutable, |_| Vec::new())? else {
+            return None;
+        };
         let method = self.member_method(member)?;
         // A form that is interpreted gets a better entry later.
         if !method.name.starts_with(b"interpret_") {
@@ -134,8 +146,7 @@ impl Oracle<'_> {
         Some(method)
     }
 
-    /// Fetches, in one round trip, the constants that the code of `method` names, apart from strings.
-    pub fn prefetch(&mut self, method: Ptr<Method>) {
+    fn constants_named_by(&mut self, method: Ptr<Method>) -> Vec<(Read, Lifetime)> {
         let class = method.class;
         let mut wanted = Vec::new();
         for decoded in instructions(method.code.as_slice()).map_while(Result::ok) {
@@ -153,7 +164,7 @@ impl Oracle<'_> {
                         wanted.push((read_of_slot(class, entry.data), Lifetime::Final));
                     }
                 }
-                Instruction::Ldc(index) if class.pool.tag(index) != Some(craton_layout::Tag::String) => {
+                Instruction::Ldc(index) => {
                     let entry = self.resolution(class, index);
                     if entry.is_ready(Use::CONSTANT) && entry.kind == Resolved::CONSTANT_SLOT {
                         wanted.push((read_of_slot(class, entry.data), Lifetime::Final));
@@ -163,7 +174,7 @@ impl Oracle<'_> {
             }
         }
         wanted.retain(|&(_, lifetime)| lifetime != Lifetime::Mutable);
-        self.fetch(wanted);
+        wanted
     }
 
     pub fn class_of(&mut self, object: Object) -> Ptr<Class> {
@@ -187,7 +198,7 @@ impl Oracle<'_> {
             // The field is final in name, so its value may have come along with those of others.
             self.heap.forget(read);
         }
-        let answer = self.constant(read, lifetime, Vec::new)?;
+        let answer = self.constant(read, lifetime, |_| Vec::new())?;
         let Answer::Object(Object::Other { id: target, .. }) = answer else { return None };
         if !is_constant {
             self.assume(Fact::CallSiteTarget { call_site: id, target });
@@ -200,11 +211,11 @@ impl Oracle<'_> {
         &mut self,
         read: Read,
         lifetime: Lifetime,
-        others: impl FnOnce() -> Vec<(Read, Lifetime)>,
+        others: impl FnOnce(&mut Self) -> Vec<(Read, Lifetime)>,
     ) -> Option<Answer> {
         if !self.is_known(read) {
             let mut wanted = vec![(read, lifetime)];
-            wanted.extend(others().into_iter().filter(|other| other.0 != read));
+            wanted.extend(others(self).into_iter().filter(|other| other.0 != read));
             self.fetch(wanted);
         }
         let answer = self.transcript.reads[&read];

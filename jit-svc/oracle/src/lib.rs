@@ -17,9 +17,9 @@ use craton_layout::{Class, ClassState, Method, Ptr};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
-pub use constants::stable_dimensions;
+pub use constants::{is_trusted_final, stable_dimensions};
 pub use heap::{Heap, Mutator};
-pub use profile::MethodProfile;
+pub use profile::{MethodProfile, executed_sites};
 pub use resolution::Resolution;
 
 /// Everything mutable that one compilation has read.

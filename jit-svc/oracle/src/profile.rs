@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use craton_layout::profile::{SiteKind, Trap, TypeCounts};
+use craton_layout::profile::{SiteKind, TYPE_ROWS, Trap, TypeCounts};
 use craton_layout::{Bci, Method, Ptr};
 use serde::{Deserialize, Serialize};
 
@@ -69,14 +69,17 @@ impl MethodProfile {
     pub fn first_count(&self, range: std::ops::Range<Bci>) -> Option<u64> {
         let index = self.sites.partition_point(|site| Bci::from(site.bci) < range.start);
         let site = self.sites.get(index).filter(|site| range.contains(&site.bci.into()))?;
-        let cells = self.cells_of(index);
-        let is_class = |cell: usize| site.has_types && cell.is_multiple_of(2) && cell + 2 < cells.len();
-        Some(cells.iter().enumerate().filter(|&(cell, _)| !is_class(cell)).map(|(_, &count)| u64::from(count)).sum())
+        Some(executions(site.has_types, self.cells_of(index).iter().copied()))
     }
 
     /// How often the site at `bci` has run.
     pub fn count(&self, bci: Bci) -> Option<u64> {
         self.first_count(bci..bci + 1)
+    }
+
+    /// How often the busiest site has run.
+    pub fn highest_count(&self) -> u64 {
+        self.sites.iter().filter_map(|site| self.count(site.bci.into())).max().unwrap_or(0)
     }
 
     fn index_of(&self, bci: Bci) -> Option<usize> {
@@ -92,6 +95,24 @@ impl MethodProfile {
         // SAFETY: the cells are a copy of those of a site that counts types.
         self.sites[index].has_types.then(|| unsafe { TypeCounts::from_cells(|cell| self.cells_of(index)[cell]) })
     }
+}
+
+/// How often a site with these cells has run.
+fn executions(has_types: bool, cells: impl Iterator<Item = u32>) -> u64 {
+    let is_class = |cell: usize| has_types && cell.is_multiple_of(2) && cell < 2 * TYPE_ROWS;
+    cells.enumerate().filter(|&(cell, _)| !is_class(cell)).map(|(_, count)| u64::from(count)).sum()
+}
+
+/// A measure of the work that the baseline code of `method` has done so far. It orders compilations, and is no part
+/// of one.
+pub fn executed_sites(method: Ptr<Method>) -> u64 {
+    let Some(profile) = method.state().profile.get() else { return 0 };
+    let ends = profile.sites.iter().skip(1).map(|site| site.first_cell as usize).chain([profile.cells.len()]);
+    let sites = profile.sites.iter().zip(ends).map(|(site, end)| {
+        let cells = profile.cells[site.first_cell as usize..end].iter().map(|cell| cell.load(Relaxed));
+        executions(site.kind == SiteKind::Types, cells)
+    });
+    sites.sum::<u64>() + u64::from(profile.entries.load(Relaxed))
 }
 
 impl Oracle<'_> {

@@ -1,0 +1,107 @@
+//! Calls that may throw, and the way from an exception to its handler.
+//!
+//! Invariant: an exception that no scope catches goes back to the runtime in a state that lists the locks still held.
+
+use craton_abi::calls::RuntimeCall;
+use craton_ir::{Cond, Const, Inst, ObjectStamp, Op, Type, Value};
+use craton_layout::profile::Trap;
+
+use crate::branches::UNLIKELY;
+use crate::parser::{Dead, Parser, Scope};
+
+impl Scope {
+    fn has_handler(&self) -> bool {
+        !self.block().handlers.is_empty()
+    }
+
+    /// Whether the profile shows that a handler of the current instruction has run.
+    fn uses_handler(&self) -> bool {
+        let mut handlers = self.block().handlers.iter().map(|edge| self.body.flow.block(edge.target));
+        handlers.any(|handler| self.profile.first_count(handler.start..handler.end).is_some_and(|count| count > 0))
+    }
+}
+
+impl Parser<'_, '_> {
+    /// Whether an exception from the current instruction is likely to be caught in this function.
+    pub fn expects_exception(&self) -> bool {
+        self.scopes().any(Scope::has_handler)
+            && self.scopes().any(|scope| scope.profile.has_trapped(scope.bci, Trap::Exception) || scope.uses_handler())
+    }
+
+    /// Emits a call, with a landing pad if one is expected to be of use.
+    pub fn emit_throwing(&mut self, call: Inst) -> Value {
+        let result = self.ir.emit(call);
+        if self.expects_exception() {
+            self.add_landing_pad(UNLIKELY);
+        }
+        result
+    }
+
+    /// A runtime call after which the current instruction could run again.
+    pub fn call_runtime(&mut self, call: RuntimeCall, arguments: &[Value], result: Option<ObjectStamp>) -> Value {
+        let inst = match result {
+            Some(stamp) => Inst::new(Op::Runtime(call), Type::Reference, arguments).with_stamp(stamp),
+            None => Inst::new(Op::Runtime(call), Type::Void, arguments),
+        };
+        let state = self.state_before();
+        self.emit_throwing(inst.with_state(state))
+    }
+
+    /// A runtime call that always throws.
+    pub fn throw_by(&mut self, call: RuntimeCall, arguments: &[Value]) -> Dead {
+        let lands = self.scopes().any(Scope::has_handler);
+        self.leave_by(call, arguments, lands)
+    }
+
+    fn leave_by(&mut self, call: RuntimeCall, arguments: &[Value], lands: bool) -> Dead {
+        let state = self.state_before();
+        self.ir.emit(Inst::new(Op::Runtime(call), Type::Void, arguments).with_state(state));
+        if lands {
+            self.add_landing_pad(1.0 - UNLIKELY);
+        }
+        self.ir.emit(Inst::new(Op::Unreachable, Type::Void, &[]));
+        Dead
+    }
+
+    fn add_landing_pad(&mut self, probability: f32) {
+        let (normal, pad) = self.ir.catch(probability);
+        self.ir.switch_to(pad);
+        let exception = self.ir.emit(Inst::new(Op::Exception, Type::Reference, &[]).with_stamp(ObjectStamp::NON_NULL));
+        let Dead = self.dispatch_exception(exception);
+        self.ir.switch_to(normal);
+    }
+
+    /// Takes an exception from the current instruction to its handler. The frame stays as it is.
+    pub fn dispatch_exception(&mut self, exception: Value) -> Dead {
+        for edge in self.scope.block().handlers.clone() {
+            let catch = |parser: &mut Self| {
+                let frame = parser.scope.frame.clone();
+                parser.scope.frame.clear_stack();
+                parser.push(parser.ir.refined(exception));
+                let dead = parser.go_to_block(edge.target);
+                parser.scope.frame = frame;
+                dead
+            };
+            if edge.catch_type == 0 {
+                return catch(self);
+            }
+            // The runtime resolves the class. If it then finds a handler, the next compilation has the class.
+            let Some(class) = self.resolution(edge.catch_type).class() else {
+                return self.leave_by(RuntimeCall::Throw, &[exception], false);
+            };
+            let class = self.ir.constant(Const::Class(class));
+            if let Err(dead) = self.branch_off(Cond::Instance, [exception, class], 0.5, catch) {
+                return dead;
+            }
+        }
+        if !self.callers.iter().any(Scope::has_handler) {
+            return self.leave_by(RuntimeCall::Throw, &[exception], false);
+        }
+        if let Some(lock) = self.scope.lock {
+            self.unlock(lock);
+        }
+        let exit = self.exit(Some(exception));
+        self.callers.last_mut().expect("a caller has a handler").throws.push(exit);
+        Dead
+    }
+}

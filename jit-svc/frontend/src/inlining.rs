@@ -1,0 +1,50 @@
+//! Parses a callee in the place of its call.
+
+use craton_abi::code::Fact;
+use craton_layout::{Method, Ptr};
+
+use crate::calls::Call;
+use crate::parser::{Dead, Parser, Scope};
+use crate::policy::Choice;
+
+impl Parser<'_, '_> {
+    pub fn inline(&mut self, method: Ptr<Method>, choice: Choice, call: &Call) -> Dead {
+        let Ok(body) = self.frontend.bodies.get(method) else {
+            return self.emit_call(craton_ir::Callee::Direct(method), call);
+        };
+        self.oracle.assume(Fact::Inlined(method));
+        let chosen_depth = self.scope.chosen_depth + usize::from(!choice.is_forced);
+        let callee = Scope { chosen_depth, ..Scope::new(method, body, self.oracle.profile(method), call.frequency) };
+        self.callers.push(std::mem::replace(&mut self.scope, callee));
+        self.set_arguments(&call.arguments);
+        self.lock_method();
+        self.parse_body();
+        self.scope = self.callers.pop().expect("the caller was pushed above");
+
+        let throws = std::mem::take(&mut self.scope.throws);
+        match self.join_exits(&throws) {
+            Ok(Some(exception)) => self.dispatch_exception(exception),
+            _ => Dead,
+        }
+    }
+
+    pub fn print_root(&self) {
+        if self.frontend.prints_inlining {
+            let place = self.ir.osr_bci.map_or(String::new(), |bci| format!(" from {bci}"));
+            eprintln!("[inlining] {}{place}", self.scope.method);
+        }
+    }
+
+    /// `Ok` holds why the call is expanded, and `Err` why it is not.
+    pub fn print_decision(&self, method: Ptr<Method>, decision: Result<&str, &str>, frequency: f32) {
+        if self.frontend.prints_inlining {
+            let (mark, reason) = decision.map_or_else(|reason| ('-', reason), |reason| ('+', reason));
+            let (indent, bci, bytes) = (2 * self.callers.len() + 2, self.scope.bci, method.code.len());
+            let (class, name) = (method.class, method.name);
+            eprintln!(
+                "[inlining] {:indent$}{mark} @{bci} {class}.{name}, {bytes} bytes, x{frequency:.2}: {reason}",
+                ""
+            );
+        }
+    }
+}

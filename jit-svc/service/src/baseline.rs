@@ -1,0 +1,19 @@
+//! The thread that makes baseline code, in the order of the requests.
+
+use std::sync::mpsc::Receiver;
+
+use craton_jit_protocol::{Reply, Task};
+use craton_layout::{Method, Ptr};
+use craton_link::{LinkError, Sender};
+
+/// Methods that wait together share a reply, up to about a millisecond's worth.
+const MAX_BATCH: usize = 32;
+
+pub fn run(tasks: &Receiver<Ptr<Method>>, replies: &Sender<Reply>) -> Result<(), LinkError> {
+    for first in tasks {
+        let batch = std::iter::once(first).chain(tasks.try_iter()).take(MAX_BATCH);
+        let results = batch.map(|method| (Task::Baseline(method), craton_templates::compile_baseline(method)));
+        replies.send(Reply::Finished(results.collect()))?;
+    }
+    Ok(())
+}

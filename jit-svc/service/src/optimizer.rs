@@ -1,0 +1,54 @@
+//! The thread that optimizes: of the waiting methods, it always takes the one whose baseline code has worked most.
+
+use std::sync::mpsc::Receiver;
+
+use craton_frontend::Frontend;
+use craton_jit_protocol::{Answer, Read, Reply, Settings, Task};
+use craton_layout::{Bci, Method, Ptr};
+use craton_link::{LinkError, Sender};
+use craton_oracle::{Heap, Mutator, executed_sites};
+
+use crate::pipeline;
+
+/// On a busy machine, baseline code gains more for its time. Much more than this would starve the thread.
+const NICENESS: i32 = 2;
+
+type Job = (Ptr<Method>, Option<Bci>);
+
+struct LinkedMutator {
+    replies: Sender<Reply>,
+    answers: Receiver<Vec<(Read, Answer)>>,
+}
+
+impl Mutator for LinkedMutator {
+    fn ask(&mut self, reads: Vec<Read>) -> Vec<(Read, Answer)> {
+        self.replies.send(Reply::Reads(reads)).ok().and_then(|()| self.answers.recv().ok()).unwrap_or_default()
+    }
+}
+
+pub fn run(
+    settings: Settings,
+    jobs: &Receiver<Job>,
+    answers: Receiver<Vec<(Read, Answer)>>,
+    replies: &Sender<Reply>,
+) -> Result<(), LinkError> {
+    // On Linux this concerns the calling thread alone. Failure only costs the priority.
+    let _ = rustix::process::nice(NICENESS);
+    let mut heap = Heap::new(Box::new(LinkedMutator { replies: replies.clone(), answers }));
+    let mut frontend = Frontend::new(settings.print_inlining);
+    let mut waiting = Vec::new();
+    loop {
+        if waiting.is_empty() {
+            waiting.push(jobs.recv().map_err(|_| LinkError::Disconnected)?);
+        }
+        waiting.extend(jobs.try_iter());
+        let (method, osr_bci) = take_hottest(&mut waiting);
+        let result = pipeline::compile(&mut frontend, &mut heap, settings, method, osr_bci);
+        replies.send(Reply::Finished(vec![(Task::Optimize { method, osr_bci }, result)]))?;
+    }
+}
+
+fn take_hottest(waiting: &mut Vec<Job>) -> Job {
+    let hottest = (0..waiting.len()).rev().max_by_key(|&index| executed_sites(waiting[index].0));
+    waiting.remove(hottest.expect("a job is waiting"))
+}

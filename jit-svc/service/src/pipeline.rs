@@ -1,0 +1,29 @@
+//! One optimizing compilation, from bytecode to machine code.
+
+use craton_abi::code::CompiledMethod;
+use craton_frontend::Frontend;
+use craton_jit_protocol::Settings;
+use craton_layout::{Bci, Method, Ptr};
+use craton_oracle::{Heap, Oracle};
+use craton_x64::{Cpu, Options};
+
+pub fn compile(
+    frontend: &mut Frontend,
+    heap: &mut Heap,
+    settings: Settings,
+    method: Ptr<Method>,
+    osr_bci: Option<Bci>,
+) -> Result<CompiledMethod, String> {
+    let mut oracle = Oracle::new(heap);
+    let mut function = frontend.build(&mut oracle, method, osr_bci)?;
+    function.facts = oracle.finish().0;
+    craton_passes::optimize(
+        &mut function,
+        craton_passes::Settings { verify: settings.verify_ir, print: settings.print_ir },
+    )?;
+    let compiled = craton_x64::compile_with(&function, Options { cpu: Cpu::host(), verify: settings.verify_ir })?;
+    if settings.print_assembly {
+        eprintln!("; {method}\n{}", craton_x64::listing(&compiled));
+    }
+    Ok(compiled)
+}
