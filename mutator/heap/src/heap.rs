@@ -1,0 +1,183 @@
+//! The heap's state, its creation, and the calls that need no pause.
+//!
+//! Invariant: a process has at most one heap. Locks are taken in the order `collector`, an allocator, `old`.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::os::fd::BorrowedFd;
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::time::Instant;
+
+use craton_abi::thread::HeapLocal;
+use craton_layout::ObjRef;
+use craton_link::Services;
+use parking_lot::Mutex;
+
+use crate::barriers::{create_log, free_log, is_young};
+use crate::housekeeper::Housekeeper;
+use crate::major::marking::Marking;
+use crate::major::service::Service;
+use crate::memory::{self, MIB};
+use crate::old::allocator::Allocator;
+use crate::old::space::OldSpace;
+use crate::policy::major::{MajorPolicy, Pace};
+use crate::policy::nursery::NurseryPolicy;
+use crate::stats::{Stats, Usage};
+use crate::workers::Workers;
+use crate::world::HeapConfig;
+use crate::young::nursery::{Eden, Survivors};
+
+/// The old space's addresses, less a reserve for promotion.
+pub const LARGEST_HEAP_BYTES: u64 = 26 << 30;
+const SMALLEST_HEAP_BYTES: u64 = 2 * MIB as u64;
+
+static INSTANCE: OnceLock<Heap> = OnceLock::new();
+
+pub struct Heap {
+    pub(crate) config: HeapConfig,
+    pub(crate) created: Instant,
+    pub(crate) eden: Eden,
+    pub(crate) old: Mutex<OldSpace>,
+    /// Keeps pinned objects together, so that they obstruct compaction little.
+    pub(crate) pinned_allocator: Mutex<Allocator>,
+    pub(crate) promotion_allocators: Mutex<Vec<Allocator>>,
+    /// How often each old object is pinned by native code.
+    pub(crate) pins: Mutex<BTreeMap<ObjRef, usize>>,
+    /// Larger objects are allocated old.
+    pub(crate) largest_young: AtomicUsize,
+    pub(crate) pace: Mutex<Pace>,
+    pub(crate) marking: Marking,
+    pub(crate) service: Service,
+    pub(crate) workers: Workers,
+    pub(crate) housekeeper: Housekeeper,
+    pub(crate) pauses: AtomicU64,
+    pub(crate) collector: Mutex<Collector>,
+}
+
+/// What only pauses change.
+pub(crate) struct Collector {
+    pub survivors: Survivors,
+    pub nursery: NurseryPolicy,
+    pub major: MajorPolicy,
+    pub stats: Stats,
+}
+
+impl Heap {
+    /// Maps the heap. `wake`, called from any thread, asks the runtime to call `collect(Cause::Progress)` soon.
+    pub fn new(
+        config: HeapConfig,
+        services: Services,
+        metadata: BorrowedFd<'static>,
+        wake: Box<dyn Fn() + Send + Sync>,
+    ) -> io::Result<&'static Heap> {
+        let config =
+            HeapConfig { max_bytes: config.max_bytes.clamp(SMALLEST_HEAP_BYTES, LARGEST_HEAP_BYTES), ..config };
+        let (files, mark_tables) = (memory::map()?, memory::map_mark_tables()?);
+        let (nursery, major) = (NurseryPolicy::new(&config), MajorPolicy::new(&config));
+        let eden = nursery.eden_bytes();
+        let heap = Heap {
+            config,
+            created: Instant::now(),
+            eden: Eden::new(eden),
+            old: Mutex::new(OldSpace::new()),
+            pinned_allocator: Mutex::default(),
+            promotion_allocators: Mutex::default(),
+            pins: Mutex::default(),
+            largest_young: NurseryPolicy::largest_young(eden).into(),
+            pace: Mutex::new(major.pace(eden)),
+            marking: Marking::default(),
+            service: Service::new(services, metadata, files, mark_tables, config.processors, wake),
+            workers: Workers::new(config.processors),
+            housekeeper: Housekeeper::default(),
+            pauses: 0.into(),
+            collector: Mutex::new(Collector {
+                survivors: Survivors::default(),
+                nursery,
+                major,
+                stats: Stats::default(),
+            }),
+        };
+        Ok(INSTANCE.get_or_init(|| heap))
+    }
+
+    pub(crate) fn instance() -> &'static Heap {
+        INSTANCE.get().expect("the heap exists before it is used")
+    }
+
+    /// The number of `collect` calls so far.
+    pub fn cycles(&self) -> u64 {
+        self.pauses.load(Relaxed)
+    }
+
+    /// A thread starts.
+    pub fn attach(&self, local: &HeapLocal) {
+        local.marking.set(self.marking.active.load(Relaxed).into());
+    }
+
+    /// A thread ends.
+    pub fn retire(&self, local: &HeapLocal) {
+        self.marking.flush(local);
+        free_log(local);
+        local.top.set(0);
+        local.end.set(0);
+    }
+
+    /// Makes room in the thread's log of overwritten references.
+    pub fn flush_log(&self, local: &HeapLocal) {
+        self.marking.flush(local);
+        create_log(local);
+    }
+
+    /// Keeps an old object in place until `unpin`. A young object cannot be pinned. The caller keeps it reachable.
+    pub fn pin(&self, object: ObjRef) -> bool {
+        if !is_young(object) {
+            *self.pins.lock().entry(object).or_default() += 1;
+        }
+        !is_young(object)
+    }
+
+    pub fn unpin(&self, object: ObjRef) {
+        let mut pins = self.pins.lock();
+        if let Some(count @ 2..) = pins.remove(&object) {
+            pins.insert(object, count - 1);
+        }
+    }
+
+    pub fn usage(&self) -> Usage {
+        self.usage_with(&self.collector.lock().survivors)
+    }
+
+    pub(crate) fn usage_with(&self, survivors: &Survivors) -> Usage {
+        let old = self.old.lock();
+        let max = self.config.max_bytes;
+        let used = (self.eden.used().len() + survivors.bytes() + old.used()) as u64;
+        let committed = self.eden.committed().max(self.eden.capacity()) + survivors.committed() + old.committed();
+        let committed = (committed as u64).max(used).max(self.config.initial_bytes.unwrap_or(0)).min(max);
+        Usage { used: used.min(max), committed, max }
+    }
+
+    pub fn stats(&self) -> Stats {
+        let collector = self.collector.lock();
+        let old = self.old.lock();
+        let young_used = self.eden.used().len() + collector.survivors.bytes();
+        let stats = &collector.stats;
+        Stats {
+            background_slices: self.service.slices(),
+            assist_slices: self.marking.assists.load(Relaxed),
+            logged_references: self.marking.logged.load(Relaxed),
+            young_allocated_bytes: stats.young_allocated_bytes + self.eden.used().len() as u64,
+            old_allocated_bytes: old.allocated() as u64,
+            young_used_bytes: young_used as u64,
+            eden_bytes: self.eden.capacity() as u64,
+            old_used_bytes: old.used() as u64,
+            old_committed_bytes: old.committed() as u64,
+            old_hole_bytes: old.hole_bytes() as u64,
+            old_free_runs: old.runs().count() as u64,
+            old_largest_run_bytes: old.runs().map(|run| run.len()).max().unwrap_or(0) as u64,
+            threshold_bytes: collector.major.threshold() as u64,
+            ..stats.clone()
+        }
+    }
+}

@@ -1,0 +1,5 @@
+//! The mutator's side of a major cycle: its pauses, its assists, and the link to `craton-gc`.
+
+pub mod cycle;
+pub mod marking;
+pub mod service;

@@ -1,0 +1,85 @@
+//! Maps the heap's part of the address map, and advises the kernel about it.
+//!
+//! Invariant: advice is only given for addresses that `map` has mapped.
+
+use std::io;
+use std::ops::Range;
+use std::os::fd::{AsFd, OwnedFd};
+
+use craton_layout::address_map::{CARDS, NURSERY, OLD_SPACE};
+use craton_layout::mapping::{READ_WRITE, create_shared, map_private, map_shared};
+use craton_mark::tables::{HEAP_TABLES, MARK_TABLES, PRIVATE_TABLES};
+
+pub const KIB: usize = 1 << 10;
+pub const MIB: usize = 1 << 20;
+pub const PAGE_BYTES: usize = 4 * KIB;
+pub const HUGE_PAGE_BYTES: usize = 2 * MIB;
+
+/// Linux 6.1; the `libc` crate has it for glibc only.
+const MADV_COLLAPSE: i32 = 25;
+
+/// The files that the service may read.
+pub struct SharedFiles {
+    pub old_space: OwnedFd,
+    pub heap_tables: OwnedFd,
+}
+
+pub fn map() -> io::Result<SharedFiles> {
+    [CARDS, NURSERY, PRIVATE_TABLES].into_iter().try_for_each(map_private)?;
+    advise(NURSERY, libc::MADV_HUGEPAGE);
+    advise(NURSERY, libc::MADV_DONTFORK);
+    Ok(SharedFiles {
+        old_space: map_file("craton-old-space", OLD_SPACE)?,
+        heap_tables: map_file("craton-heap-tables", HEAP_TABLES)?,
+    })
+}
+
+pub fn map_mark_tables() -> io::Result<OwnedFd> {
+    map_file("craton-mark-tables", MARK_TABLES)
+}
+
+/// Puts empty mark tables in the place of the present ones. Returns their file, unless none could be made.
+///
+/// # Safety
+/// No other thread is using the mark tables.
+pub unsafe fn replace_mark_tables() -> Option<OwnedFd> {
+    // SAFETY: by the caller's promise, nothing uses the range until it is mapped again below.
+    unsafe { libc::munmap(MARK_TABLES.start as *mut _, MARK_TABLES.len()) };
+    // A program that has used up its descriptors marks for itself, in private memory.
+    map_mark_tables().inspect_err(|_| map_private(MARK_TABLES).expect("the range was just unmapped")).ok()
+}
+
+fn map_file(name: &str, range: Range<usize>) -> io::Result<OwnedFd> {
+    let file = create_shared(name, range.len())?;
+    map_shared(range, file.as_fd(), READ_WRITE)?;
+    Ok(file)
+}
+
+/// Backs the 2 MiB of old space at `address` with one huge page, if the kernel can. No content changes.
+pub fn commit_huge_page(address: usize) {
+    // The kernel collapses only what has at least one page.
+    advise(address..address + PAGE_BYTES, libc::MADV_POPULATE_WRITE);
+    advise(address..address + HUGE_PAGE_BYTES, MADV_COLLAPSE);
+}
+
+/// Returns the memory behind whole pages of the nursery or the old space, which then read as zero if this succeeds.
+///
+/// # Safety
+/// The range holds no object.
+pub unsafe fn release(range: Range<usize>) -> bool {
+    let advice = if OLD_SPACE.contains(&range.start) { libc::MADV_REMOVE } else { libc::MADV_DONTNEED };
+    advise(range, advice)
+}
+
+/// # Safety
+/// The range is the caller's own part of the heap.
+#[inline]
+pub unsafe fn fill(range: Range<usize>, byte: u8) {
+    // SAFETY: by the caller's promise.
+    unsafe { (range.start as *mut u8).write_bytes(byte, range.len()) }
+}
+
+fn advise(range: Range<usize>, advice: i32) -> bool {
+    // SAFETY: the range is the heap's, and only `release`, which is unsafe, passes advice that changes content.
+    unsafe { libc::madvise(range.start as *mut _, range.len(), advice) == 0 }
+}

@@ -1,0 +1,8 @@
+//! The old space: objects that stay in place, in lines that a sweep frees.
+
+pub mod allocator;
+pub mod compact;
+pub mod objects;
+mod pages;
+pub mod space;
+mod sweep;

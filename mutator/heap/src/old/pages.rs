@@ -1,0 +1,106 @@
+//! Which huge pages of the old space have memory behind them, and which of their bytes are still zero.
+//!
+//! Invariant: every byte of a page from its `dirty` offset on is zero.
+
+use std::ops::Range;
+
+use craton_layout::address_map::OLD_SPACE;
+
+use crate::memory::{self, HUGE_PAGE_BYTES};
+
+#[derive(Clone, Copy, Default)]
+struct Page {
+    committed: bool,
+    dirty: u32,
+}
+
+#[derive(Default)]
+pub struct Pages {
+    pages: Vec<Page>,
+    committed: usize,
+}
+
+/// What remains to do, outside the lock, before memory that was just taken is used.
+#[derive(Default)]
+pub struct Preparation {
+    uncommitted: Vec<usize>,
+    dirty: Vec<Range<usize>>,
+}
+
+impl Pages {
+    pub fn committed_bytes(&self) -> usize {
+        self.committed * HUGE_PAGE_BYTES
+    }
+
+    /// Notes that `range` is written, in small pages where it has no memory.
+    pub fn touch(&mut self, range: Range<usize>) {
+        for base in bases(&range) {
+            self.commit(base);
+            let page = self.page(base);
+            page.dirty = page.dirty.max((range.end - base).min(HUGE_PAGE_BYTES) as u32);
+        }
+    }
+
+    /// Notes that `range` is about to be written.
+    pub fn take(&mut self, range: Range<usize>) -> Preparation {
+        let mut preparation = Preparation::default();
+        for base in bases(&range) {
+            // A short program touches too little of the first page to repay a huge one.
+            if self.commit(base) && base != OLD_SPACE.start {
+                preparation.uncommitted.push(base);
+            }
+            let dirty = range.start.max(base)..range.end.min(base + self.page(base).dirty as usize);
+            match preparation.dirty.last_mut() {
+                _ if dirty.is_empty() => {}
+                Some(last) if last.end == dirty.start => last.end = dirty.end,
+                _ => preparation.dirty.push(dirty),
+            }
+        }
+        self.touch(range);
+        preparation
+    }
+
+    /// Counts the page at `base` as committed. If it was not, the caller commits it.
+    pub fn commit(&mut self, base: usize) -> bool {
+        let is_new = !std::mem::replace(&mut self.page(base).committed, true);
+        self.committed += usize::from(is_new);
+        is_new
+    }
+
+    /// Returns the page at `base` to the system, and tells whether it had memory.
+    ///
+    /// # Safety
+    /// All of the page is free.
+    pub unsafe fn release(&mut self, base: usize) -> bool {
+        // SAFETY: by the caller's promise.
+        let released = self.page(base).committed && unsafe { memory::release(base..base + HUGE_PAGE_BYTES) };
+        if released {
+            *self.page(base) = Page::default();
+            self.committed -= 1;
+        }
+        released
+    }
+
+    fn page(&mut self, base: usize) -> &mut Page {
+        let index = (base - OLD_SPACE.start) / HUGE_PAGE_BYTES;
+        if index >= self.pages.len() {
+            self.pages.resize(index + 1, Page::default());
+        }
+        &mut self.pages[index]
+    }
+}
+
+fn bases(range: &Range<usize>) -> impl Iterator<Item = usize> + use<> {
+    (range.start & !(HUGE_PAGE_BYTES - 1)..range.end).step_by(HUGE_PAGE_BYTES)
+}
+
+impl Preparation {
+    pub fn commit(&self) {
+        self.uncommitted.iter().copied().for_each(memory::commit_huge_page);
+    }
+
+    /// The parts of the memory that may not be zero.
+    pub fn dirty(&self) -> &[Range<usize>] {
+        &self.dirty
+    }
+}

@@ -1,0 +1,300 @@
+//! The free memory of the old space, and its accounts.
+//!
+//! Free lines form *runs*, of a block or more, and smaller *holes*. Both are used lowest first, so the top of the space
+//! falls idle and can be returned. Each sweep rebuilds both from nothing, which joins neighbours.
+//!
+//! Invariant: free memory is whole lines, has no object bits, and lies in the swept part of the space.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
+
+use craton_layout::address_map::{NURSERY, OLD_SPACE};
+use craton_mark::tables::{BLOCK_BYTES, FRESH_LINES, LINE_BYTES, populated};
+
+use super::pages::{Pages, Preparation};
+use super::sweep::Sweep;
+use crate::memory::{HUGE_PAGE_BYTES, KIB};
+
+/// Smaller gaps are not worth a list entry, and wait for their neighbours to die.
+const SMALLEST_HOLE_BYTES: usize = 4 * LINE_BYTES;
+/// How many blocks are swept at a time: about 10 µs.
+const SWEEP_BLOCKS: usize = 64;
+/// About how much an allocator takes at a time.
+pub const REFILL_BYTES: usize = 64 * KIB;
+
+/// Free lines, by number.
+#[derive(Clone, Copy)]
+pub struct Hole {
+    first: u32,
+    pub lines: u32,
+}
+
+impl Hole {
+    /// The whole lines of `range`, if they are enough to keep.
+    pub fn within(range: Range<usize>) -> Option<Hole> {
+        let first = range.start.div_ceil(LINE_BYTES);
+        let lines = (range.end / LINE_BYTES).saturating_sub(first);
+        (lines * LINE_BYTES >= SMALLEST_HOLE_BYTES).then_some(Hole { first: first as u32, lines: lines as u32 })
+    }
+
+    pub fn range(self) -> Range<usize> {
+        self.first as usize * LINE_BYTES..(self.first + self.lines) as usize * LINE_BYTES
+    }
+}
+
+pub struct OldSpace {
+    /// The end of the addresses ever used.
+    end: usize,
+    /// From start to end.
+    runs: BTreeMap<usize, usize>,
+    holes: VecDeque<Hole>,
+    run_bytes: usize,
+    hole_bytes: usize,
+    /// What allocators have taken and no marking has found dead.
+    used: usize,
+    /// What allocators have ever taken and kept.
+    allocated: usize,
+    /// Whether a marking is in progress, so that what is taken becomes fresh.
+    marking: bool,
+    sweep: Option<Sweep>,
+    pages: Pages,
+}
+
+impl OldSpace {
+    pub fn new() -> Self {
+        Self {
+            end: OLD_SPACE.start,
+            runs: BTreeMap::new(),
+            holes: VecDeque::new(),
+            run_bytes: 0,
+            hole_bytes: 0,
+            used: 0,
+            allocated: 0,
+            marking: false,
+            sweep: None,
+            pages: Pages::default(),
+        }
+    }
+
+    pub fn extent(&self) -> Range<usize> {
+        OLD_SPACE.start..self.end
+    }
+
+    pub fn used(&self) -> usize {
+        self.used
+    }
+
+    pub fn allocated(&self) -> usize {
+        self.allocated
+    }
+
+    pub fn hole_bytes(&self) -> usize {
+        self.hole_bytes
+    }
+
+    /// What counts against the heap's limit: the memory that can be neither returned nor used for any object.
+    pub fn footprint(&self) -> usize {
+        self.used + self.hole_bytes
+    }
+
+    pub fn committed(&self) -> usize {
+        self.pages.committed_bytes()
+    }
+
+    pub fn is_sweeping(&self) -> bool {
+        self.sweep.is_some()
+    }
+
+    pub fn runs(&self) -> impl DoubleEndedIterator<Item = Range<usize>> + '_ {
+        self.runs.iter().map(|(&start, &end)| start..end)
+    }
+
+    pub fn free_ranges(&self) -> impl Iterator<Item = Range<usize>> + '_ {
+        self.runs().chain(self.holes.iter().map(|hole| hole.range()))
+    }
+
+    /// Whether there are addresses for `bytes` in one piece, and after that for promoting a whole nursery.
+    pub fn has_addresses_for(&self, bytes: usize) -> bool {
+        let unused = OLD_SPACE.end - self.end;
+        let needed = bytes.saturating_add(2 * NURSERY.len());
+        let long_runs = || self.runs().map(|run| run.len()).filter(|&length| length >= HUGE_PAGE_BYTES);
+        unused >= needed
+            || (unused + long_runs().sum::<usize>() >= needed && long_runs().chain([unused]).any(|run| run >= bytes))
+    }
+
+    /// Hands over the next few holes, if there are any.
+    pub fn take_holes(&mut self, mut receive: impl FnMut(Hole)) -> bool {
+        if self.holes.is_empty() && self.runs.is_empty() {
+            self.sweep_some();
+        }
+        let mut bytes = 0;
+        while bytes < REFILL_BYTES / 2 {
+            let Some(hole) = self.holes.pop_front() else { break };
+            bytes += hole.range().len();
+            self.hand_out(hole.range(), hole.range());
+            self.pages.touch(hole.range());
+            receive(hole);
+        }
+        self.hole_bytes -= bytes;
+        bytes > 0
+    }
+
+    /// Takes at least `least` bytes in one piece, and up to `most` for further objects. `None` only if the address
+    /// space is used up.
+    pub fn take_run(&mut self, least: usize, most: usize) -> Option<(Range<usize>, Preparation)> {
+        let least = least.next_multiple_of(LINE_BYTES);
+        let run = self.find_run(least)?;
+        let taken = run.start..run.end.min(run.start + most.max(least));
+        self.runs.remove(&run.start);
+        self.run_bytes -= run.len();
+        self.add_free(taken.end..run.end);
+        let starts = if most > least { taken.clone() } else { taken.start..taken.start + 1 };
+        self.hand_out(taken.clone(), starts);
+        Some((taken.clone(), self.pages.take(taken)))
+    }
+
+    /// Takes back what an allocator has not used.
+    pub fn put_back(&mut self, hole: Hole) {
+        if self.marking {
+            FRESH_LINES.clear_range(hole.range());
+        }
+        self.used -= hole.range().len();
+        self.allocated -= hole.range().len();
+        self.add_free(hole.range());
+    }
+
+    /// No allocator holds memory, and the previous sweep is over.
+    pub fn begin_marking(&mut self) {
+        self.marking = true;
+    }
+
+    /// No allocator holds memory.
+    pub fn abandon_marking(&mut self) {
+        if std::mem::take(&mut self.marking) {
+            FRESH_LINES.clear_range(self.extent());
+        }
+    }
+
+    /// Marking is complete and has kept about `live` bytes. No allocator holds memory.
+    pub fn begin_sweep(&mut self, live: usize) {
+        self.marking = false;
+        self.forget_free();
+        self.used = live;
+        self.sweep = Some(Sweep::new(self.extent()));
+    }
+
+    /// Returns whether there is more to sweep.
+    pub fn sweep_some(&mut self) -> bool {
+        let Some(mut sweep) = self.sweep.take() else { return false };
+        if sweep.step(SWEEP_BLOCKS, |range| self.add_free(range)) {
+            self.sweep = Some(sweep);
+        } else {
+            self.recount();
+        }
+        self.is_sweeping()
+    }
+
+    pub fn finish_sweep(&mut self) {
+        while self.sweep_some() {}
+    }
+
+    /// Replaces the free memory after a compaction, which has written everything outside `gaps`.
+    pub fn reset(&mut self, gaps: &[Range<usize>]) {
+        self.forget_free();
+        let mut start = OLD_SPACE.start;
+        for gap in gaps.iter().cloned().filter_map(Hole::within).map(Hole::range) {
+            self.pages.touch(start..gap.start);
+            start = gap.end;
+            self.add_free(gap);
+        }
+        self.pages.touch(start..self.end);
+        self.recount();
+    }
+
+    /// Returns the highest free page to the system if more than `keep` bytes are committed. Tells whether it did.
+    pub fn release_page(&mut self, keep: usize) -> bool {
+        let whole_pages = |(&start, &end): (&usize, &usize)| start.div_ceil(HUGE_PAGE_BYTES)..end / HUGE_PAGE_BYTES;
+        let mut pages = self.runs.iter().flat_map(whole_pages).rev();
+        // SAFETY: the page lies inside a free run.
+        self.committed() > keep && pages.any(|page| unsafe { self.pages.release(page * HUGE_PAGE_BYTES) })
+    }
+
+    /// A page that the next `bytes` of allocation will need, for the caller to commit.
+    pub fn page_to_commit(&mut self, bytes: usize) -> Option<usize> {
+        if self.is_sweeping() {
+            return None;
+        }
+        let mut left = bytes.checked_sub(self.hole_bytes)?;
+        let runs = self.runs.iter().map(|(&start, &end)| start..end).chain(Some(self.end..OLD_SPACE.end));
+        let needed = runs.map_while(|run| {
+            let length = run.len().min(left);
+            left -= length;
+            (length > 0).then(|| run.start.div_ceil(HUGE_PAGE_BYTES)..(run.start + length).div_ceil(HUGE_PAGE_BYTES))
+        });
+        needed.flatten().map(|page| page * HUGE_PAGE_BYTES).find(|&base| self.pages.commit(base))
+    }
+
+    fn find_run(&mut self, bytes: usize) -> Option<Range<usize>> {
+        let mut from = OLD_SPACE.start;
+        loop {
+            if let Some((&start, &end)) = self.runs.range(from..).find(|&(start, end)| end - start >= bytes) {
+                return Some(start..end);
+            }
+            let last = self.runs().next_back();
+            // Sweeping can lengthen the last run, and no other.
+            from = last.as_ref().map_or(from, |run| run.start);
+            if self.is_sweeping() {
+                self.sweep_some();
+                continue;
+            }
+            let tail = last.filter(|run| run.end == self.end).map_or(0, |run| run.len());
+            let end = (self.end + bytes - tail).next_multiple_of(HUGE_PAGE_BYTES);
+            if end > OLD_SPACE.end {
+                return None;
+            }
+            let added = std::mem::replace(&mut self.end, end)..end;
+            self.add_free(added);
+        }
+    }
+
+    /// Objects will start in `starts`.
+    fn hand_out(&mut self, range: Range<usize>, starts: Range<usize>) {
+        self.used += range.len();
+        self.allocated += range.len();
+        if self.marking {
+            FRESH_LINES.set_range(range);
+        }
+        for block in (starts.start & !(BLOCK_BYTES - 1)..starts.end).step_by(BLOCK_BYTES) {
+            populated(block).store(1, Relaxed);
+        }
+    }
+
+    fn add_free(&mut self, range: Range<usize>) {
+        if range.len() >= BLOCK_BYTES || range.start.is_multiple_of(BLOCK_BYTES) {
+            let before = self.runs.range_mut(..range.start).next_back();
+            if let Some((_, end)) = before.filter(|(_, end)| **end == range.start) {
+                *end = range.end;
+                return self.run_bytes += range.len();
+            }
+        }
+        if range.len() >= BLOCK_BYTES {
+            self.run_bytes += range.len();
+            let end = self.runs.remove(&range.end).unwrap_or(range.end);
+            self.runs.insert(range.start, end);
+        } else if let Some(hole) = Hole::within(range) {
+            self.hole_bytes += hole.range().len();
+            self.holes.push_back(hole);
+        }
+    }
+
+    fn forget_free(&mut self) {
+        self.runs.clear();
+        self.holes.clear();
+        (self.run_bytes, self.hole_bytes) = (0, 0);
+    }
+
+    fn recount(&mut self) {
+        self.used = self.extent().len() - self.run_bytes - self.hole_bytes;
+    }
+}

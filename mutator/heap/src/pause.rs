@@ -1,0 +1,340 @@
+//! One pause: decides which steps a cause needs, runs them, and sizes the heap for what follows.
+//!
+//! The steps, from cheapest to dearest: a minor collection; the start or end of a concurrent cycle; a whole cycle in
+//! the pause; compaction.
+//!
+//! Invariant: the heap's limit is checked after promotion, never during it.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use craton_mark::pool::{SoftPolicy, pool};
+
+use crate::heap::{Collector, Heap};
+use crate::housekeeper::Chores;
+use crate::major::cycle::{Cycle, Lost};
+use crate::memory::{self, MIB};
+use crate::old::compact::compact;
+use crate::policy::nursery::NurseryPolicy;
+use crate::world::{Cause, World};
+use crate::young::minor::Minor;
+use crate::{allocation, references};
+
+/// How long a pause marks in the hope of ending a cycle, before it leaves the rest to the service.
+const REMARK_TIME: Duration = Duration::from_millis(1);
+/// An old space with less than this live may well be marked in that time, with no service.
+const QUICK_LIVE_BYTES: usize = 4 * MIB;
+/// An old space up to this size does its chores in the pause, and needs no thread for them.
+const SMALL_OLD_BYTES: usize = 8 * MIB;
+/// Under stress, every so many pauses start a cycle, or compact.
+const STRESS_CYCLE_PERIOD: u64 = 61;
+const STRESS_COMPACTION_PERIOD: u64 = 1021;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Kind {
+    Remark,
+    Minor,
+    Full,
+}
+
+struct Pause<'a> {
+    heap: &'static Heap,
+    collector: &'a mut Collector,
+    world: &'a mut dyn World,
+    started: Instant,
+    number: u64,
+    kind: Kind,
+    promoted: usize,
+    /// What happened, for the log.
+    notes: Vec<String>,
+}
+
+impl Heap {
+    /// Every other thread is stopped. After `Allocation` or `LastResort`, the same thread repeats its request.
+    pub fn collect(&self, cause: Cause, world: &mut dyn World) {
+        let heap = Heap::instance();
+        let mut collector = self.collector.lock();
+        self.verify_if_wanted("before", &collector.survivors, world);
+        let before = self.usage_with(&collector.survivors);
+        let number = self.pauses.fetch_add(1, Relaxed) + 1;
+        self.service.note_pause();
+        let (started, collector) = (Instant::now(), &mut *collector);
+        let mut pause =
+            Pause { heap, collector, world, started, number, kind: Kind::Remark, promoted: 0, notes: Vec::new() };
+        pause.run(cause);
+        pause.report(cause, before.used);
+        self.verify_if_wanted("after", &collector.survivors, world);
+    }
+}
+
+impl Pause<'_> {
+    fn run(&mut self, cause: Cause) {
+        let is_restart = self.heap.service.is_lost() && self.recover();
+        let bytes = match cause {
+            Cause::Allocation { bytes } | Cause::LastResort { bytes } => bytes,
+            Cause::Explicit | Cause::Progress => 0,
+        };
+        match cause {
+            Cause::Allocation { .. } => self.make_room(bytes, is_restart),
+            Cause::Progress if is_restart => self.make_room(0, true),
+            Cause::Progress => self.try_to_end_cycle(),
+            Cause::Explicit => self.collect_fully(0, self.soft_policy()),
+            Cause::LastResort { .. } => self.collect_fully(bytes, SoftPolicy::CLEAR_ALL),
+        }
+        let fits = self.fits(bytes);
+        if bytes > 0 {
+            allocation::grant(if fits { bytes } else { 0 });
+        }
+        self.resize(if fits { bytes } else { 0 });
+        let footprint = self.footprint();
+        self.collector.major.note_footprint(footprint, matches!(cause, Cause::LastResort { .. }) && !fits);
+    }
+
+    fn make_room(&mut self, bytes: usize, wants_cycle: bool) {
+        let is_due = |period| self.heap.config.stress.is_some() && self.number.is_multiple_of(period);
+        let (wants_cycle, wants_compaction) =
+            (wants_cycle || is_due(STRESS_CYCLE_PERIOD), is_due(STRESS_COMPACTION_PERIOD));
+        self.collect_young(false);
+        if self.is_marking() {
+            self.try_to_end_cycle();
+        } else if self.fits(bytes) && (wants_cycle || self.is_over_threshold(bytes)) {
+            self.begin_concurrent_cycle();
+        }
+        if self.is_marking() && !self.fits(bytes) {
+            self.finish_cycle();
+            self.heap.old.lock().finish_sweep();
+        }
+        if wants_compaction || !self.fits(bytes) {
+            self.collect_fully(bytes, self.soft_policy());
+        }
+        if wants_compaction {
+            self.compact();
+        }
+    }
+
+    fn collect_young(&mut self, promotes_all: bool) {
+        let (heap, Collector { survivors, nursery, stats, .. }) = (self.heap, &mut *self.collector);
+        self.world.for_each_local(&mut allocation::drop_buffer);
+        let plan = nursery.plan(heap.eden.capacity());
+        let plan = if promotes_all { plan.promoting_all() } else { plan };
+        let (eden, old, allocators, workers) = (&heap.eden, &heap.old, &heap.promotion_allocators, &heap.workers);
+        let poison = heap.config.stress.is_some() || heap.config.verify;
+        let report = Minor { eden, survivors, old, allocators, workers, poison }.collect(plan, self.world);
+        if !promotes_all {
+            nursery.observe(&report, self.started);
+        }
+        stats.minor_cycles += 1;
+        stats.young_allocated_bytes += report.eden as u64;
+        stats.promoted_bytes += report.promoted as u64;
+        stats.young_reclaimed_bytes += (report.eden + report.aged - report.survivors - report.promoted) as u64;
+        stats.dirty_cards += report.dirty_cards as u64;
+        self.promoted += report.promoted;
+        self.kind = self.kind.max(Kind::Minor);
+        self.note(|| {
+            let [eden, survivors, promoted] = [report.eden, report.survivors, report.promoted].map(|bytes| bytes >> 10);
+            format!("eden {eden}K, survived {survivors}K, promoted {promoted}K, {} cards", report.dirty_cards)
+        });
+    }
+
+    fn is_over_threshold(&self, bytes: usize) -> bool {
+        let old = self.heap.old.lock();
+        let nursery = NurseryPolicy::footprint(self.collector.nursery.eden_bytes());
+        // Holes that nothing fits raise the footprint, and not the use.
+        let is_cramped = old.footprint() + nursery > self.heap.config.max_bytes as usize
+            && old.used() + old.hole_bytes() / 4 > self.collector.major.threshold();
+        is_cramped || old.used() + bytes > self.collector.major.threshold()
+    }
+
+    fn begin_concurrent_cycle(&mut self) {
+        if self.begin_cycle(self.soft_policy()).is_err() {
+            self.recover();
+        } else if self.collector.major.live() < QUICK_LIVE_BYTES {
+            self.mark_briefly();
+        } else {
+            self.heap.service.request_marking();
+        }
+    }
+
+    fn begin_cycle(&mut self, soft: SoftPolicy) -> Result<(), Lost> {
+        self.retire_allocators();
+        let mut old = self.heap.old.lock();
+        old.finish_sweep();
+        old.begin_marking();
+        let limit = self.heap.pace.lock().limit;
+        let room = (limit + old.hole_bytes() / 4 * 3).saturating_sub(old.footprint());
+        self.collector.major.begin_cycle(old.allocated(), old.used(), room);
+        let end = old.extent().end;
+        drop(old);
+        self.note(|| "marking begins".into());
+        self.cycle().begin(end, soft, &self.collector.survivors, self.world)
+    }
+
+    fn try_to_end_cycle(&mut self) {
+        if self.is_marking() && (pool().looks_idle() || !self.heap.service.is_working()) {
+            self.mark_briefly();
+        }
+    }
+
+    fn mark_briefly(&mut self) {
+        if !self.cycle().advance(REMARK_TIME, self.world) {
+            self.heap.service.request_marking();
+        } else if self.end_cycle().is_err() {
+            self.recover();
+        }
+    }
+
+    /// Completes the cycle in progress, or gives it up if the service is lost. Returns whether it completed.
+    fn finish_cycle(&mut self) -> bool {
+        self.kind = Kind::Full;
+        let is_complete = self.cycle().complete(self.world).and_then(|()| self.end_cycle()).is_ok();
+        if !is_complete {
+            self.recover();
+        }
+        is_complete
+    }
+
+    fn end_cycle(&mut self) -> Result<(), Lost> {
+        self.cycle().end(self.world)?;
+        self.retire_allocators();
+        let mut old = self.heap.old.lock();
+        let nursery = NurseryPolicy::footprint(self.collector.nursery.eden_bytes());
+        let marked = pool().marked_bytes();
+        let kept = self.collector.major.end_cycle(marked, old.allocated(), nursery);
+        self.collector.stats.major_cycles += 1;
+        self.collector.stats.old_reclaimed_bytes += old.used().saturating_sub(kept) as u64;
+        old.begin_sweep(kept);
+        references::set_soft_clock(self.heap.created.elapsed().as_millis() as i64);
+        self.note(|| format!("marking ends with {}K marked and {}K new", marked >> 10, (kept - marked) >> 10));
+        Ok(())
+    }
+
+    /// Frees everything that is unreachable, and compacts if only that leaves room for `bytes`.
+    fn collect_fully(&mut self, bytes: usize, soft: SoftPolicy) {
+        self.collect_young(true);
+        if self.is_marking() {
+            self.finish_cycle();
+        }
+        // A second attempt has new tables, which no service shares.
+        while !(self.begin_cycle(soft).inspect_err(|Lost| _ = self.recover()).is_ok() && self.finish_cycle()) {}
+        self.collector.stats.full_cycles += 1;
+        self.heap.old.lock().finish_sweep();
+        let major = &self.collector.major;
+        if !self.fits(bytes) && major.room(major.live().saturating_add(bytes)).is_some() {
+            self.compact();
+        }
+    }
+
+    fn compact(&mut self) {
+        let pins = self.heap.pins.lock();
+        compact(&mut self.heap.old.lock(), self.world, |object| pins.contains_key(&object));
+        self.collector.stats.compactions += 1;
+        self.note(|| "compacted".into());
+    }
+
+    /// Discards the tables that a lost service had. Returns whether a marking went with them.
+    fn recover(&mut self) -> bool {
+        let was_marking = self.is_marking();
+        self.cycle().abandon(self.world);
+        self.retire_allocators();
+        let mut old = self.heap.old.lock();
+        old.finish_sweep();
+        old.abandon_marking();
+        // SAFETY: the program is stopped, the workers are idle, and no sweep is left for the housekeeper.
+        self.heap.service.replace_tables(unsafe { memory::replace_mark_tables() });
+        self.collector.stats.abandoned_cycles += u64::from(was_marking);
+        self.note(|| "craton-gc is lost".into());
+        was_marking
+    }
+
+    fn retire_allocators(&self) {
+        let (mut pinned, mut promotion) = (self.heap.pinned_allocator.lock(), self.heap.promotion_allocators.lock());
+        let mut old = self.heap.old.lock();
+        promotion.iter_mut().chain([&mut *pinned]).for_each(|allocator| allocator.retire(&mut old));
+    }
+
+    /// Divides what is left of the heap, after `granted` bytes, between the nursery and the old space.
+    fn resize(&mut self, granted: usize) {
+        let footprint = self.footprint();
+        let (heap, Collector { survivors, nursery, major, .. }) = (self.heap, &mut *self.collector);
+        let old = heap.old.lock();
+        if self.kind != Kind::Remark {
+            let eden = major.room(footprint + granted).map_or(0, |room| nursery.eden_within(room, old.hole_bytes()));
+            heap.eden.set_capacity(eden);
+            heap.largest_young.store(NurseryPolicy::largest_young(eden), Relaxed);
+            if self.kind == Kind::Full || heap.eden.committed() > 2 * eden + 8 * MIB {
+                heap.eden.trim(eden);
+                survivors.trim(eden / 2);
+            }
+        }
+        let pace = major.pace(heap.eden.capacity() + survivors.bytes());
+        *heap.pace.lock() = pace;
+        heap.marking.late.store(heap.marking.active.load(Relaxed) && pace.is_late(old.allocated()), Relaxed);
+
+        let wanted = major.expected_peak().max(old.footprint() + granted + 2 * self.promoted);
+        let chores = Chores { keep_bytes: wanted.min(pace.limit), ready_bytes: self.promoted };
+        let is_small = old.extent().len() <= SMALL_OLD_BYTES && self.promoted < MIB;
+        let is_due = old.is_sweeping() || self.promoted >= MIB / 4 || old.committed() > chores.keep_bytes;
+        drop(old);
+        if is_due && is_small {
+            Chores { ready_bytes: 0, ..chores }.run(&heap.old);
+        } else if is_due {
+            heap.housekeeper.request(chores, &heap.old);
+        }
+    }
+
+    fn footprint(&self) -> usize {
+        self.heap.old.lock().footprint() + self.collector.survivors.bytes()
+    }
+
+    fn fits(&self, bytes: usize) -> bool {
+        let has_room = self.collector.major.room(self.footprint().saturating_add(bytes)).is_some();
+        has_room && self.heap.old.lock().has_addresses_for(bytes)
+    }
+
+    fn soft_policy(&self) -> SoftPolicy {
+        references::soft_policy((self.heap.config.max_bytes as usize).saturating_sub(self.collector.major.live()))
+    }
+
+    fn is_marking(&self) -> bool {
+        self.heap.marking.active.load(Relaxed)
+    }
+
+    fn cycle(&self) -> Cycle<'static> {
+        Cycle { marking: &self.heap.marking, service: &self.heap.service, workers: &self.heap.workers }
+    }
+
+    fn note(&mut self, text: impl FnOnce() -> String) {
+        if self.heap.config.log {
+            self.notes.push(text());
+        }
+    }
+
+    fn report(self, cause: Cause, used_before: u64) {
+        let (time, stats) = (self.started.elapsed(), &mut self.collector.stats);
+        let (name, pauses) = match self.kind {
+            Kind::Remark => ("Remark", &mut stats.remark_pauses),
+            Kind::Minor => ("Young", &mut stats.minor_pauses),
+            Kind::Full => ("Full", &mut stats.full_pauses),
+        };
+        pauses.record(time);
+        stats.max_pause_ms = stats.max_pause_ms.max(pauses.max_ms);
+        if !self.heap.config.log {
+            return;
+        }
+        let cause = match cause {
+            Cause::Allocation { .. } => " (Allocation Failure)",
+            Cause::LastResort { .. } => " (Last ditch collection)",
+            Cause::Explicit => " (System.gc())",
+            Cause::Progress => "",
+        };
+        let usage = self.heap.usage_with(&self.collector.survivors);
+        let [before, after, committed] = [used_before, usage.used, usage.committed].map(|bytes| bytes >> 20);
+        let (now, id, millis) = (self.heap.created.elapsed().as_secs_f64(), self.number - 1, time.as_secs_f64() * 1e3);
+        // The form of HotSpot's `-Xlog:gc`, which log viewers read.
+        eprintln!(
+            "[{now:.3}s][info][gc,phases] GC({id}) {}\n\
+             [{now:.3}s][info][gc] GC({id}) Pause {name}{cause} {before}M->{after}M({committed}M) {millis:.3}ms",
+            self.notes.join("; ")
+        );
+    }
+}

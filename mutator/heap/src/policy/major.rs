@@ -1,0 +1,121 @@
+//! When a major cycle starts, when it is late, and when the heap is full.
+//!
+//! Invariant: the threshold leaves the old space a runway below its limit, for what is placed there while marking lasts.
+
+use craton_mark::pool::pool;
+
+use crate::memory::{KIB, MIB};
+use crate::world::HeapConfig;
+
+/// The least growth between cycles, where the limit allows it.
+const LEAST_GROWTH_BYTES: usize = 32 * MIB;
+/// A heap with less than this share free is full: running on in it would be nearly all collection.
+const RESERVE_SHARE: usize = 64;
+const SMALLEST_RESERVE_BYTES: usize = 32 * KIB;
+
+/// What allocation needs to know between pauses.
+#[derive(Clone, Copy)]
+pub struct Pace {
+    /// A cycle starts once the old space uses more.
+    pub threshold: usize,
+    /// The most that the old space's footprint may be.
+    pub limit: usize,
+    marking: Runway,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Runway {
+    /// What the old space had ever allocated when marking began.
+    start: usize,
+    /// How much more it should allocate before marking ends.
+    length: usize,
+    /// The most that there can be to mark.
+    work: usize,
+}
+
+impl Pace {
+    /// The first half of the runway is the service's alone; in the second, marking has to keep up.
+    pub fn is_late(&self, allocated: usize) -> bool {
+        let Runway { start, length, work } = self.marking;
+        let marked = pool().marked_bytes() as f64 / work.max(1) as f64;
+        allocated.saturating_sub(start) as f64 > length as f64 * (0.5 + 0.5 * marked)
+    }
+}
+
+pub struct MajorPolicy {
+    max: usize,
+    initial: usize,
+    /// What the last cycle marked, and what was placed in the old space meanwhile.
+    live: usize,
+    floating: usize,
+    threshold: usize,
+    reserve: usize,
+    marking: Runway,
+}
+
+impl MajorPolicy {
+    pub fn new(config: &HeapConfig) -> Self {
+        let max = config.max_bytes as usize;
+        let initial = config.initial_bytes.unwrap_or(0) as usize;
+        let reserve = max / RESERVE_SHARE;
+        let mut policy = Self { max, initial, live: 0, floating: 0, threshold: 0, reserve, marking: Runway::default() };
+        policy.set_threshold(0);
+        policy
+    }
+
+    pub fn threshold(&self) -> usize {
+        self.threshold
+    }
+
+    pub fn live(&self) -> usize {
+        self.live
+    }
+
+    /// How much memory the old space is expected to need before the next cycle has ended.
+    pub fn expected_peak(&self) -> usize {
+        self.threshold + 2 * self.floating + 8 * MIB
+    }
+
+    /// For a nursery that takes up `nursery` bytes.
+    pub fn pace(&self, nursery: usize) -> Pace {
+        Pace {
+            threshold: self.threshold,
+            limit: self.max.saturating_sub(nursery + self.reserve),
+            marking: self.marking,
+        }
+    }
+
+    /// `room` is what the old space can still take.
+    pub fn begin_cycle(&mut self, allocated: usize, used: usize, room: usize) {
+        self.marking = Runway { start: allocated, length: room.min(used.max(4 * LEAST_GROWTH_BYTES)), work: used };
+    }
+
+    /// Returns the bytes that the cycle has kept.
+    pub fn end_cycle(&mut self, marked: usize, allocated: usize, nursery: usize) -> usize {
+        self.live = marked;
+        self.floating = allocated.saturating_sub(self.marking.start);
+        self.set_threshold(nursery);
+        self.live + self.floating
+    }
+
+    fn set_threshold(&mut self, nursery: usize) {
+        let wanted = (self.live + self.live.max(LEAST_GROWTH_BYTES)).max(self.initial / 2);
+        let free = self.max.saturating_sub(self.live + nursery);
+        let runway = (2 * self.floating).max(free / 4);
+        self.threshold = wanted.min(self.live + free.saturating_sub(runway).max(free / 4));
+    }
+
+    /// What is left of the heap beside an old space of `footprint` bytes, unless that is too little to go on.
+    pub fn room(&self, footprint: usize) -> Option<usize> {
+        self.max.checked_sub(footprint).filter(|&room| room >= self.reserve)
+    }
+
+    /// Notes whether the heap is full. After an `OutOfMemoryError`, its handler gets half of the reserve.
+    pub fn note_footprint(&mut self, footprint: usize, is_exhausted: bool) {
+        if is_exhausted && self.room(footprint).is_none() {
+            self.reserve = (self.reserve / 2).max(SMALLEST_RESERVE_BYTES);
+        } else if footprint + 2 * (self.max / RESERVE_SHARE) < self.max {
+            self.reserve = self.max / RESERVE_SHARE;
+        }
+    }
+}

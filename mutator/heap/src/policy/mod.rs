@@ -1,0 +1,4 @@
+//! The collector's decisions, as arithmetic on what it has measured. Nothing here touches the heap.
+
+pub mod major;
+pub mod nursery;

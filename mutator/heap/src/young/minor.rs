@@ -1,0 +1,218 @@
+//! A minor collection: moves what the roots and the dirty cards reach out of eden and the survivor space.
+//!
+//! Invariant: references are processed in the order of their strength: weak, then final, then phantom and weak roots.
+
+use std::ops::Range;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use craton_layout::ReferenceKind;
+use parking_lot::Mutex;
+
+use super::cards::{STRIPE_BYTES, scan_stripe};
+use super::copier::{Condemned, Copier, Destination, Harvest};
+use super::nursery::{Eden, Survivors};
+use super::sharing::Sharing;
+use crate::old::allocator::Allocator;
+use crate::old::objects::Objects;
+use crate::old::space::OldSpace;
+use crate::references::Reference;
+use crate::workers::Workers;
+use crate::world::World;
+
+/// The stripes that a copier claims at a time.
+const CLAIM_BYTES: usize = 2 * STRIPE_BYTES;
+
+/// How to run one collection.
+#[derive(Clone, Copy)]
+pub struct Plan {
+    /// Objects that have survived this many collections are promoted.
+    pub tenuring_age: u32,
+    pub survivor_capacity: usize,
+    pub helpers: usize,
+}
+
+impl Plan {
+    pub fn promoting_all(self) -> Self {
+        Self { tenuring_age: 0, ..self }
+    }
+}
+
+/// What one collection found, in bytes.
+#[derive(Clone, Copy, Default)]
+pub struct Report {
+    pub eden: usize,
+    /// The survivors of the previous collection, and how much of them survived again.
+    pub aged: usize,
+    pub aged_surviving: usize,
+    pub survivors: usize,
+    pub promoted: usize,
+    pub dirty_cards: usize,
+}
+
+pub struct Minor<'a> {
+    pub eden: &'a Eden,
+    pub survivors: &'a mut Survivors,
+    pub old: &'a Mutex<OldSpace>,
+    /// Kept between collections, with the holes that they have not filled.
+    pub allocators: &'a Mutex<Vec<Allocator>>,
+    pub workers: &'a Workers,
+    pub poison: bool,
+}
+
+/// The old space, as a source of roots.
+struct Cards {
+    next: AtomicUsize,
+    end: usize,
+    objects: Objects,
+}
+
+impl Minor<'_> {
+    /// The program is stopped, and its allocation buffers are given up.
+    pub fn collect(self, plan: Plan, world: &mut dyn World) -> Report {
+        let reserve = self.survivors.reserve(plan.survivor_capacity);
+        let destination = Destination {
+            condemned: Condemned::new(self.survivors.condemned()),
+            tenuring_age: plan.tenuring_age,
+            survivor_top: reserve.start.into(),
+            survivor_end: reserve.end,
+            old: self.old,
+            sharing: Sharing::new(),
+        };
+        let cards = {
+            let old = self.old.lock();
+            let Range { start, end } = old.extent();
+            Cards { next: start.into(), end, objects: Objects { sweeping: old.is_sweeping() } }
+        };
+        let total = Mutex::new(Harvest::default());
+        if plan.helpers == 0 {
+            self.with_copier::<false>(&destination, &total, |copier| {
+                world.visit_roots(&mut |root| copier.visit_root(root));
+                cards.scan(copier);
+            });
+        } else {
+            self.copy_in_parallel(plan.helpers, &destination, &cards, &total, world);
+        }
+        let discovered = std::mem::take(&mut total.lock().references);
+        self.with_copier::<false>(&destination, &total, |copier| {
+            process_references(discovered, copier, destination.condemned, world.pending_references());
+        });
+        world.visit_weak_roots(true, &mut |root| *root = destination.condemned.survivor(*root).unwrap_or(0));
+
+        let total = total.into_inner();
+        let (eden, aged) = (self.eden.used().len(), self.survivors.bytes());
+        // SAFETY: every reference to a moved object has been updated, and the rest are unreachable.
+        unsafe {
+            self.eden.empty(self.poison);
+            self.survivors.flip(total.survivors, self.poison);
+        }
+        Report {
+            eden,
+            aged,
+            aged_surviving: total.aged_bytes,
+            survivors: self.survivors.bytes(),
+            promoted: total.promoted_bytes,
+            dirty_cards: total.dirty_cards,
+        }
+    }
+
+    fn copy_in_parallel(
+        &self,
+        helpers: usize,
+        destination: &Destination,
+        cards: &Cards,
+        total: &Mutex<Harvest>,
+        world: &mut dyn World,
+    ) {
+        let share = |copier: &mut Copier<true>| {
+            cards.scan(copier);
+            while let Some(batch) = destination.sharing.next_batch() {
+                copier.adopt(batch);
+                copier.drain();
+            }
+        };
+        let help = || {
+            if destination.sharing.join() {
+                self.with_copier(destination, total, share);
+            }
+        };
+        self.workers.run(helpers, &help, || {
+            self.with_copier(destination, total, |copier| {
+                world.visit_roots(&mut |root| copier.visit_root(root));
+                share(copier);
+            });
+        });
+    }
+
+    fn with_copier<const SHARED: bool>(
+        &self,
+        destination: &Destination,
+        total: &Mutex<Harvest>,
+        work: impl FnOnce(&mut Copier<SHARED>),
+    ) {
+        let allocator = self.allocators.lock().pop().unwrap_or_default();
+        let mut copier = Copier::new(destination, allocator);
+        work(&mut copier);
+        let (harvest, allocator) = copier.finish();
+        self.allocators.lock().push(allocator);
+        let mut total = total.lock();
+        total.survivors.extend(harvest.survivors);
+        total.references.extend(harvest.references);
+        total.promoted_bytes += harvest.promoted_bytes;
+        total.aged_bytes += harvest.aged_bytes;
+        total.dirty_cards += harvest.dirty_cards;
+    }
+}
+
+impl Cards {
+    /// Scans the stripes that no other copier has claimed, and leaves the copier drained.
+    fn scan<const SHARED: bool>(&self, copier: &mut Copier<SHARED>) {
+        copier.drain();
+        loop {
+            let start = self.next.fetch_add(CLAIM_BYTES, Relaxed);
+            if start >= self.end {
+                return;
+            }
+            for stripe in (start..start + CLAIM_BYTES).step_by(STRIPE_BYTES) {
+                copier.harvest.dirty_cards += scan_stripe(stripe, self.objects, |slot| copier.push(slot));
+                copier.drain();
+            }
+        }
+    }
+}
+
+fn process_references(
+    mut waiting: Vec<Reference>,
+    copier: &mut Copier<false>,
+    condemned: Condemned,
+    pending: &mut u32,
+) {
+    let is_reached = |reference: &Reference| {
+        reference.referent().is_none_or(|referent| condemned.survivor(referent.compressed()).is_some())
+    };
+    let mut phantoms = Vec::new();
+    // Keeping a referent for its finalizer can uncover more references.
+    while !waiting.is_empty() {
+        for reference in waiting.drain(..) {
+            match reference.kind() {
+                _ if is_reached(&reference) => copier.push(reference.referent_slot()),
+                ReferenceKind::Phantom => phantoms.push(reference),
+                ReferenceKind::Final => {
+                    reference.notify(pending);
+                    copier.push(reference.referent_slot());
+                }
+                _ => reference.notify(pending),
+            }
+        }
+        copier.drain();
+        waiting.append(&mut copier.harvest.references);
+    }
+    for reference in phantoms {
+        if is_reached(&reference) {
+            copier.push(reference.referent_slot());
+        } else {
+            reference.notify(pending);
+        }
+    }
+    copier.drain();
+}
