@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use std::time::Instant;
 
 use craton_abi::calls::Leaf;
-use craton_heap::{Heap, HeapConfig};
+use craton_heap::{Heap, HeapConfig, LARGEST_HEAP_BYTES};
 use craton_jimage::{Image, ImageError};
 use craton_layout::profile::Trap;
 use craton_layout::{Bci, Method, Ptr, mapping};
@@ -90,6 +90,9 @@ impl Vm {
             return Err(StartError::Processor(feature));
         }
         let metadata = mapping::create_metadata()?;
+        if options.max_heap_bytes.is_some_and(|bytes| bytes > LARGEST_HEAP_BYTES) {
+            eprintln!("Craton warning: the heap is limited to {} GiB", LARGEST_HEAP_BYTES >> 30);
+        }
         let config = HeapConfig {
             max_bytes: options.max_heap_size(),
             initial_bytes: options.initial_heap_bytes,
