@@ -1,0 +1,76 @@
+//! What the JDK's class library and native libraries ask of the VM, apart from reflection and JNI.
+//!
+//! Invariant: every `JVM_*` function that a library of the JDK imports is exported, as `libjava.so` binds them all
+//! when it loads. Most are never called, because their natives are implemented here in Rust.
+
+mod absent;
+mod array_copy;
+mod features;
+mod libraries;
+mod object;
+mod perf;
+mod properties;
+mod references;
+mod scoped_memory;
+mod signals;
+mod stack_trace;
+mod stack_walker;
+mod system;
+mod thread;
+mod thread_dump;
+mod unsafe_access;
+mod unsafe_services;
+
+use craton_jni::NativeMethods;
+use craton_native::NativeClass;
+use craton_runtime::{Handle, JavaResult, Natives, Thread, class, vm};
+
+pub use signals::start_signal_dispatcher;
+
+static NATIVES: &[NativeClass] = &[
+    object::OBJECT,
+    object::STRING,
+    object::FLOAT,
+    object::DOUBLE,
+    system::SYSTEM,
+    system::RUNTIME,
+    system::SHUTDOWN,
+    system::VM,
+    properties::RAW,
+    properties::VM_SUPPORT,
+    thread::THREAD,
+    stack_trace::THROWABLE,
+    stack_trace::ELEMENT,
+    stack_walker::FACTORY,
+    stack_walker::WALKER,
+    stack_walker::FRAME_INFO,
+    references::REFERENCE,
+    references::PHANTOM_REFERENCE,
+    references::FINALIZER,
+    unsafe_access::UNSAFE,
+    unsafe_services::UNSAFE,
+    scoped_memory::ACCESS,
+    signals::SIGNAL,
+    perf::PERF,
+    features::CDS,
+    features::PREVIEW,
+    features::CONTINUATION_SUPPORT,
+    features::FOREIGN_LINKER_SUPPORT,
+];
+
+pub fn natives() -> &'static dyn Natives {
+    static ALL: [&[NativeClass]; 2] = [NATIVES, craton_reflect::NATIVES];
+    NativeMethods::install(&ALL)
+}
+
+/// Prepares the process for the class library. No Java code has run yet.
+pub fn start(thread: &'static Thread) -> JavaResult<()> {
+    signals::survive_write_errors();
+    let loaded = craton_jni::load_java_library(&vm().options.jdk_home);
+    loaded.map(drop).map_err(|message| thread.throw("java/lang/UnsatisfiedLinkError", message))
+}
+
+fn string_array<S: AsRef<str>>(thread: &'static Thread, strings: impl IntoIterator<Item = S>) -> JavaResult<Handle> {
+    let strings = strings.into_iter().map(|text| thread.new_string(text.as_ref()).map(Some));
+    thread.new_object_array(class!(thread, "java/lang/String")?, &strings.collect::<JavaResult<Vec<_>>>()?)
+}

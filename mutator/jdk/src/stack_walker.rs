@@ -1,0 +1,122 @@
+//! The natives behind `StackWalker`.
+//!
+//! Invariant: an anchor is the address of the frames that `callStackWalk` has not handed out yet. `StackWalker` uses
+//! it only on the same thread, and only until that call returns.
+
+use craton_layout::{Class, LoaderKind, MethodFlags, Ptr};
+use craton_native::{NativeClass, is_hidden, natives};
+use craton_runtime::{Activation, Handle, JavaResult, Thread, Value, offset};
+
+const ABSTRACT_WALKER: &str = "java/lang/StackStreamFactory$AbstractStackWalker";
+
+pub const FACTORY: NativeClass = natives!("java/lang/StackStreamFactory" {
+    "checkStackWalkModes" => |_: &Thread| true,
+});
+
+pub const WALKER: NativeClass = natives!("java/lang/StackStreamFactory$AbstractStackWalker" {
+    "callStackWalk" => call_stack_walk,
+    "fetchStackFrames" => fetch_stack_frames,
+});
+
+pub const FRAME_INFO: NativeClass = natives!("java/lang/StackFrameInfo" {
+    "expandStackFrameInfo" => expand,
+});
+
+const CLASS_INFO_ONLY: i32 = 0x2;
+const SHOW_HIDDEN_FRAMES: i32 = 0x20;
+const FILL_LIVE_STACK_FRAMES: i32 = 0x100;
+
+/// `MemberName` flags, which `ClassFrameInfo` shares.
+const CALLER_SENSITIVE: i32 = 0x0010_0000;
+const HIDDEN_MEMBER: i32 = 0x0040_0000;
+
+type Remaining = std::vec::IntoIter<Activation>;
+
+fn is_walker(class: Ptr<Class>) -> bool {
+    class.loader.kind == LoaderKind::Boot
+        && (class.name == "java/lang/StackWalker" || class.lineage().any(|class| class.name == ABSTRACT_WALKER))
+}
+
+#[allow(clippy::too_many_arguments)]
+fn call_stack_walk(
+    thread: &'static Thread,
+    this: Handle,
+    mode: i32,
+    skip: i32,
+    _scope: Option<Handle>,
+    _continuation: Option<Handle>,
+    buffer_size: i32,
+    start: i32,
+    frames: Handle,
+) -> JavaResult<Value> {
+    if mode & FILL_LIVE_STACK_FRAMES != 0 {
+        return Err(thread.throw("java/lang/UnsupportedOperationException", "LiveStackFrame is not implemented"));
+    }
+    let below = thread.activations().skip_while(|frame| is_walker(frame.method.class)).skip(skip as usize);
+    let shown = below.filter(|frame| mode & SHOW_HIDDEN_FRAMES != 0 || !is_hidden(&frame.method));
+    let mut remaining: Remaining = shown.collect::<Vec<_>>().into_iter();
+    let anchor = &raw mut remaining as i64;
+    let count = fetch_stack_frames(thread, this, mode, anchor, 0, buffer_size, start, frames)?;
+    let arguments = [this.into(), anchor.into(), skip.into(), count.into(), start.into(), (start + count).into()];
+    thread.call_virtual("doStackWalk", "(JIIII)Ljava/lang/Object;", &arguments)
+}
+
+#[allow(clippy::too_many_arguments)]
+fn fetch_stack_frames(
+    thread: &'static Thread,
+    _: Handle,
+    mode: i32,
+    anchor: i64,
+    _last_count: i32,
+    buffer_size: i32,
+    start: i32,
+    frames: Handle,
+) -> JavaResult<i32> {
+    // SAFETY: by the module's invariant.
+    let remaining = unsafe { &mut *(anchor as *mut Remaining) };
+    let mut count = 0;
+    for (index, frame) in (start as u32..frames.length().min(buffer_size as u32)).zip(remaining) {
+        fill(thread, thread.non_null(thread.element(frames, index))?, frame, mode)?;
+        count += 1;
+    }
+    Ok(count)
+}
+
+fn fill(thread: &'static Thread, info: Handle, Activation { method, bci }: Activation, mode: i32) -> JavaResult<()> {
+    let flag = |is_set: bool, bit: i32| if is_set { bit } else { 0 };
+    let flags = i32::from(method.access.bits())
+        | flag(method.flags.contains(MethodFlags::CALLER_SENSITIVE), CALLER_SENSITIVE)
+        | flag(is_hidden(&method), HIDDEN_MEMBER);
+    let flags_offset = offset!("java/lang/ClassFrameInfo", "flags");
+    info.set(flags_offset, info.get::<i32>(flags_offset) | flags);
+    let subject = if mode & CLASS_INFO_ONLY != 0 {
+        Handle::mirror(method.class)
+    } else {
+        info.set(offset!("java/lang/StackFrameInfo", "bci"), bci);
+        craton_reflect::resolved_method_name(thread, method)?
+    };
+    thread.set_ref(info, offset!("java/lang/ClassFrameInfo", "classOrMemberName"), Some(subject));
+    Ok(())
+}
+
+/// The frame that a `StackFrameInfo` describes.
+pub fn activation_of(thread: &'static Thread, info: Handle) -> JavaResult<Activation> {
+    let name = thread.non_null(thread.get_ref(info, offset!("java/lang/ClassFrameInfo", "classOrMemberName")))?;
+    // SAFETY: `fill` stored a `ResolvedMethodName`, whose injected field holds the address of a method.
+    let method = unsafe { Ptr::from_address(name.get(offset!("java/lang/invoke/ResolvedMethodName", "vmtarget"))) };
+    Ok(Activation {
+        method: method.expect("it is resolved"),
+        bci: info.get(offset!("java/lang/StackFrameInfo", "bci")),
+    })
+}
+
+fn expand(thread: &'static Thread, this: Handle) -> JavaResult<()> {
+    let method = activation_of(thread, this)?.method;
+    let (name, descriptor) = (offset!("java/lang/StackFrameInfo", "name"), offset!("java/lang/StackFrameInfo", "type"));
+    for (offset, text) in [(name, method.name), (descriptor, method.descriptor)] {
+        if thread.get_ref(this, offset).is_none() {
+            thread.set_ref(this, offset, Some(thread.intern_mutf8(&text)?));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,106 @@
+//! The natives of `System`, `Runtime`, `Shutdown` and `jdk.internal.misc.VM`.
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use craton_heap::Cause;
+use craton_layout::LoaderKind;
+use craton_native::{NativeClass, exports, natives};
+use craton_runtime::{Handle, JavaResult, Thread, vm};
+
+use crate::array_copy::array_copy;
+use crate::string_array;
+
+pub const SYSTEM: NativeClass = natives!("java/lang/System" {
+    "registerNatives" => |_: &Thread| (),
+    "arraycopy" => array_copy,
+    "currentTimeMillis" => |_: &Thread| craton_leaves::current_time_millis(),
+    "nanoTime" => |_: &Thread| craton_leaves::nano_time(),
+    "identityHashCode" => |thread: &'static Thread, object: Option<Handle>| {
+        object.map_or(0, |object| thread.identity_hash(object))
+    },
+});
+
+pub const RUNTIME: NativeClass = natives!("java/lang/Runtime" {
+    "freeMemory" => free_memory,
+    "totalMemory" => |_: &Thread, _: Handle| vm().heap.usage().committed as i64,
+    "maxMemory" => |_: &Thread, _: Handle| vm().heap.usage().max as i64,
+    "gc" => |thread: &'static Thread, _: Handle| collect_on_request(thread),
+});
+
+pub const SHUTDOWN: NativeClass = natives!("java/lang/Shutdown" {
+    "beforeHalt" => |_: &Thread| (),
+    "halt0" => halt,
+});
+
+pub const VM: NativeClass = natives!("jdk/internal/misc/VM" {
+    "initialize" => |_: &Thread| (),
+    "latestUserDefinedLoader0" => latest_user_defined_loader,
+    "getNanoTimeAdjustment" => nano_time_adjustment,
+});
+
+fn free_memory(_: &Thread, _: Handle) -> i64 {
+    let usage = vm().heap.usage();
+    usage.committed.saturating_sub(usage.used) as i64
+}
+
+pub fn collect_on_request(thread: &'static Thread) {
+    if !vm().options.disable_explicit_gc {
+        thread.collect(Cause::Explicit);
+    }
+}
+
+fn halt(_: &Thread, status: i32) {
+    vm().halt(status)
+}
+
+fn latest_user_defined_loader(thread: &'static Thread) -> Option<Handle> {
+    let mut loaders = thread.activations().map(|frame| frame.method.class.loader);
+    thread.loader_object(loaders.find(|loader| !matches!(loader.kind, LoaderKind::Boot | LoaderKind::Platform))?)
+}
+
+/// The nanoseconds from `offset_seconds` after the epoch to now, or -1 if that is 2^32 seconds away or more.
+fn nano_time_adjustment(_: &Thread, offset_seconds: i64) -> i64 {
+    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+    match (now.as_secs() as i64).checked_sub(offset_seconds) {
+        Some(seconds) if seconds.unsigned_abs() < 1 << 32 => seconds * 1_000_000_000 + i64::from(now.subsec_nanos()),
+        _ => -1,
+    }
+}
+
+exports!(
+    fn JVM_GetVmArguments(thread: &'static Thread) -> JavaResult<Handle> {
+        string_array(thread, &vm().options.input_arguments)
+    }
+);
+
+#[unsafe(no_mangle)]
+extern "C" fn JVM_NanoTime() -> i64 {
+    craton_leaves::nano_time()
+}
+
+/// The answer is kept for 20 ms, as in HotSpot, because finding it reads files.
+#[unsafe(no_mangle)]
+extern "C" fn JVM_ActiveProcessorCount() -> u32 {
+    static LAST: parking_lot::Mutex<(i64, u32)> = parking_lot::Mutex::new((0, 0));
+    let (mut last, now) = (LAST.lock(), craton_leaves::nano_time());
+    if last.1 == 0 || now - last.0 > 20_000_000 {
+        *last = (now, vm().options.available_processors());
+    }
+    last.1
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn JVM_IsUseContainerSupport() -> bool {
+    !vm().options.ignore_container_limits
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn JVM_IsContainerized() -> bool {
+    let unlimited = craton_options::VmOptions {
+        ignore_container_limits: true,
+        active_processors: vm().options.active_processors,
+        ..Default::default()
+    };
+    let limits = |options: &craton_options::VmOptions| (options.available_memory(), options.available_processors());
+    limits(&vm().options) != limits(&unlimited)
+}

@@ -1,0 +1,68 @@
+//! The JNI functions that throw, inspect and clear exceptions.
+
+use std::ffi::CStr;
+
+use craton_layout::{Class, Ptr};
+use craton_native::entries;
+use craton_runtime::{Handle, JavaResult, Thread};
+use jni_sys::JNI_OK;
+
+use crate::classes::find_method;
+use crate::references::status;
+
+fn construct(thread: &'static Thread, class: Ptr<Class>, message: Option<&CStr>) -> JavaResult<Handle> {
+    let descriptor = if message.is_some() { c"(Ljava/lang/String;)V" } else { c"()V" };
+    let constructor = find_method(thread, class, Some(c"<init>"), Some(descriptor), false)?;
+    let exception = thread.new_instance(class)?;
+    let mut arguments = vec![exception.into()];
+    if let Some(message) = message {
+        arguments.push(thread.new_string_mutf8(message.to_bytes())?.into());
+    }
+    thread.call(constructor, &arguments)?;
+    Ok(exception)
+}
+
+fn describe(thread: &'static Thread, exception: Handle) -> JavaResult<()> {
+    if let Some(java_thread) = thread.java_thread() {
+        let name = thread.call_virtual("getName", "()Ljava/lang/String;", &[java_thread.into()])?.handle();
+        eprint!("Exception in thread \"{}\" ", name.map(Handle::string).unwrap_or_default());
+    }
+    thread.call_virtual("printStackTrace", "()V", &[exception.into()]).map(drop)
+}
+
+entries!(
+    pub fn Throw(thread: &'static Thread, exception: Handle) -> i32 {
+        let _ = thread.throw_object(exception);
+        JNI_OK
+    }
+
+    pub fn ThrowNew(thread: &'static Thread, class: Ptr<Class>, message: Option<&CStr>) -> i32 {
+        // The new exception replaces a pending one, and Java code must not start with one.
+        thread.take_pending();
+        status(construct(thread, class, message).map(|exception| thread.throw_object(exception)))
+    }
+
+    pub fn ExceptionOccurred(thread: &'static Thread) -> Option<Handle> {
+        thread.pending()
+    }
+
+    pub fn ExceptionCheck(thread: &'static Thread) -> bool {
+        thread.check().is_err()
+    }
+
+    pub fn ExceptionClear(thread: &'static Thread) {
+        thread.take_pending();
+    }
+
+    pub fn ExceptionDescribe(thread: &'static Thread) {
+        if thread.take_pending().is_some_and(|exception| describe(thread, exception).is_err()) {
+            thread.take_pending();
+        }
+    }
+
+    pub fn FatalError(thread: &'static Thread, message: Option<&CStr>) {
+        println!("FATAL ERROR in native method: {}", message.unwrap_or_default().to_string_lossy());
+        thread.activations().for_each(|frame| println!("\tat {}", frame.method));
+        std::process::abort();
+    }
+);

@@ -1,0 +1,54 @@
+//! Remainders and transcendental functions. glibc's are within the error that `java.lang.Math` allows.
+
+pub extern "C" fn float_remainder(dividend: f32, divisor: f32) -> f32 {
+    double_remainder(dividend.into(), divisor.into()) as f32
+}
+
+pub extern "C" fn double_remainder(dividend: f64, divisor: f64) -> f64 {
+    dividend % divisor
+}
+
+macro_rules! unary {
+    ($($name:ident => $method:ident),*) => {$(
+        pub extern "C" fn $name(x: f64) -> f64 {
+            x.$method()
+        }
+    )*};
+}
+
+unary!(sin => sin, cos => cos, tan => tan, exp => exp, log => ln, log10 => log10);
+
+pub extern "C" fn pow(base: f64, exponent: f64) -> f64 {
+    if exponent == 2.0 {
+        return base * base;
+    }
+    // C gives 1 for these, and Java NaN.
+    if base.abs() == 1.0 && !exponent.is_finite() {
+        return f64::NAN;
+    }
+    // C gives NaN for a signalling NaN to the power of zero.
+    if exponent == 0.0 { 1.0 } else { base.powf(exponent) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pow_has_the_special_cases_of_java() {
+        for (base, exponent) in [(1.0, f64::NAN), (1.0, f64::INFINITY), (-1.0, f64::NEG_INFINITY), (-2.0, 0.5)] {
+            assert!(pow(base, exponent).is_nan());
+        }
+        assert_eq!(pow(f64::from_bits(0x7ff0_0000_0000_0001), -0.0), 1.0);
+        assert_eq!(pow(-0.0, -3.0), f64::NEG_INFINITY);
+        assert_eq!(pow(3.0, 30.0), 205_891_132_094_649.0);
+    }
+
+    #[test]
+    fn a_remainder_has_the_sign_of_the_dividend() {
+        assert_eq!(float_remainder(-7.5, 2.0), -1.5);
+        assert_eq!(double_remainder(-4.0, 2.0).to_bits(), (-0.0f64).to_bits());
+        assert_eq!(double_remainder(3.0, f64::INFINITY), 3.0);
+        assert!(float_remainder(1.0, 0.0).is_nan());
+    }
+}

@@ -1,0 +1,21 @@
+//! The two forms in which the VM gives a function to the JDK: a Rust native, and a C entry.
+//!
+//! Both wrap an ordinary Rust function that takes the thread first. A parameter is a primitive, an `Option<Handle>`,
+//! a `Handle` or a `Ptr<Class>` (of a mirror); the last two throw `NullPointerException` for `null`. The result is
+//! such a value or `()`, in a `JavaResult` or not.
+
+mod backtrace;
+mod direct;
+mod entry;
+
+pub use backtrace::{Backtrace, is_hidden};
+pub use direct::{Implementation, Native, NativeClass, NativeFunction, Outcome, Parameter, shape_of};
+pub use entry::{FromC, IntoC, JniEnv, JniObject, enter, unsupported};
+
+use craton_bytecode::{MethodDescriptor, Parameters};
+use craton_layout::Method;
+
+/// The declared parameters of a method, without its receiver.
+pub fn parameters(method: &Method) -> Parameters<'static> {
+    MethodDescriptor::parse(method.descriptor.bytes()).expect("a loaded method has a valid descriptor").parameters()
+}
