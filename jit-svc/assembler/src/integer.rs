@@ -145,10 +145,11 @@ impl Assembler {
         }
     }
 
-    /// Loads the address of `label`, where `code` stands for the address of offset 0.
-    pub fn mov_address(&mut self, to: Reg, label: Label, code: Symbol) {
-        self.with_register_in_opcode(false, &[0xb8], to);
-        self.address_of(label, code);
+    /// Loads the 4-byte entry `index` of the table at `label`, where `code` stands for the address of offset 0.
+    pub fn load_entry(&mut self, to: Reg, index: Reg, table: Label, code: Symbol) {
+        self.mov(Size::Dword, to, Mem::scaled(index, 2, 0));
+        self.bytes.truncate(self.bytes.len() - 4);
+        self.address_of(table, code);
     }
 
     /// Extends a value of `from_size` with zeros to 64 bits.

@@ -1,0 +1,221 @@
+//! Encodes the allocated instructions, then their slow paths, exits and constants, and completes the maps.
+
+use craton_abi::calls::RuntimeCall;
+use craton_abi::code::{CompiledMethod, Location, OptimizedMaps, Relocation, Site, Target, Tier};
+use craton_assembler::vector::{MOVAPS, Scalar};
+use craton_assembler::{Assembler, Label, Rm, Size, Symbol};
+use craton_ir::Function;
+use craton_layout::profile::Trap;
+use regalloc2::RegClass;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use crate::allocate::{Assignment, Move};
+use crate::emitter::{Emitter, MINIMAL_FRAME};
+use crate::liveness::References;
+use crate::machine::{Code, Content, Inst, Literal, StateUse};
+use crate::operand::place_of;
+use crate::scopes::Scopes;
+use crate::{Cpu, layout};
+
+/// The most padding that is put before a loop.
+const LOOP_PADDING: u8 = 48;
+
+struct Driver<'a> {
+    function: &'a Function,
+    code: &'a Code,
+    assignment: &'a Assignment,
+    references: &'a References,
+    emitter: Emitter,
+    scopes: Scopes<'a>,
+    /// What `Emitter::site` indexes: a site without its offsets, and its landing pad.
+    sites: Vec<(Site, Option<Label>)>,
+    /// Guards share an exit if they have the same scope and trap.
+    exits: FxHashMap<(Option<u32>, Option<Trap>), Label>,
+    exit_sites: Vec<(Label, usize)>,
+    null_faults: Vec<(Label, Label)>,
+}
+
+pub fn run(
+    function: &Function,
+    code: &Code,
+    assignment: &Assignment,
+    references: &References,
+    cpu: Cpu,
+) -> Result<CompiledMethod, String> {
+    let frame_size = (8 * assignment.slots as u32) | MINIMAL_FRAME;
+    let frame_bytes = if assignment.slots > 0 || code.makes_calls { frame_size } else { 0 };
+    let mut driver = Driver {
+        function,
+        code,
+        assignment,
+        references,
+        emitter: Emitter::new(Assembler::new(cpu.avx), Symbol::new(code.symbols.len()), frame_bytes),
+        scopes: Scopes::new(function, code),
+        sites: Vec::new(),
+        exits: FxHashMap::default(),
+        exit_sites: Vec::new(),
+        null_faults: Vec::new(),
+    };
+    driver.emitter.bindings.literals = code.literals.iter().map(|_| driver.emitter.label()).collect();
+    driver.blocks();
+    driver.tail();
+    driver.finish(frame_size)
+}
+
+impl Driver<'_> {
+    fn blocks(&mut self) {
+        let layout = layout::run(self.code, self.assignment);
+        let labels: Vec<Label> = self.code.blocks.iter().map(|_| self.emitter.label()).collect();
+        let mut open_loop = None;
+        for (position, &index) in layout.order.iter().enumerate() {
+            let (block, e) = (&self.code.blocks[index], &mut self.emitter);
+            if let Some(bottom) = layout.loop_ends[index] {
+                let end = e.label();
+                e.fit_lines(end, LOOP_PADDING);
+                open_loop = Some((bottom, end));
+            }
+            e.bind(labels[index]);
+            e.next = layout.order.get(position + 1).map(|&next| labels[next]);
+            e.successors.clear();
+            e.successors
+                .extend(block.successors.iter().map(|successor| labels[layout.destinations[successor.index()]]));
+            for inst in block.insts.clone() {
+                let landing_pad = self.emitter.successors.get(1).copied().filter(|_| inst + 1 == block.insts.end);
+                self.inst(inst, landing_pad);
+            }
+            if let Some((_, end)) = open_loop.take_if(|&mut (bottom, _)| bottom == index) {
+                self.emitter.bind(end);
+            }
+        }
+    }
+
+    fn inst(&mut self, index: usize, landing_pad: Option<Label>) {
+        self.assignment.moves_before(index).iter().for_each(|&step| encode_move(&mut self.emitter, step));
+        let inst = &self.code.insts[index];
+        let mut own_operands = inst.operands.len();
+        if let Some(state) = &inst.null_exit {
+            let fault = (self.emitter.here(), self.exit(inst, state));
+            self.null_faults.push(fault);
+            own_operands = state.operands.start;
+        }
+        self.emitter.site = None;
+        if let Some(state) = &inst.state {
+            own_operands = state.operands.start;
+            if inst.is_safepoint() {
+                let scope = self.scope(inst, state);
+                self.emitter.site = Some(self.add_site(state, scope, self.references.at(index), landing_pad));
+            } else {
+                self.emitter.exit = self.exit(inst, state);
+            }
+        }
+        let allocations = &mut self.emitter.bindings.allocations;
+        allocations.clear();
+        allocations.extend_from_slice(&self.assignment.places[inst.operands.start..][..own_operands]);
+        (inst.encode)(&mut self.emitter);
+    }
+
+    fn scope(&mut self, inst: &Inst, state: &StateUse) -> Option<u32> {
+        let operands = &self.code.operands(inst)[state.operands.clone()];
+        let places = &self.assignment.places[inst.operands.clone()][state.operands.clone()];
+        Some(self.scopes.describe(state.state?, operands, places))
+    }
+
+    fn add_site(&mut self, state: &StateUse, scope: Option<u32>, references: &[Location], pad: Option<Label>) -> usize {
+        let references = self.scopes.references(references);
+        let in_call = state.state.is_some_and(|state| self.function[state].in_call);
+        self.sites.push((Site { offset: 0, references, scope, in_call, trap: state.trap, landing_pad: None }, pad));
+        self.sites.len() - 1
+    }
+
+    fn exit(&mut self, inst: &Inst, state: &StateUse) -> Label {
+        let scope = self.scope(inst, state);
+        if let Some(&label) = self.exits.get(&(scope, state.trap)) {
+            return label;
+        }
+        let operands = state.operands.clone().map(|operand| inst.operands.start + operand);
+        let references = operands.filter(|&at| self.code.content(self.code.operands[at]) == Content::Reference);
+        let location = |at: usize| match self.assignment.places[at].as_reg() {
+            Some(register) => Location::Register(register.hw_enc() as u8),
+            None => Location::Stack(self.assignment.places[at].index() as u16),
+        };
+        let mut locations = SmallVec::<[Location; 16]>::new();
+        for location in references.map(location) {
+            if !locations.contains(&location) {
+                locations.push(location);
+            }
+        }
+        let exit = (self.emitter.label(), self.add_site(state, scope, &locations, None));
+        self.exit_sites.push(exit);
+        self.exits.insert((scope, state.trap), exit.0);
+        exit.0
+    }
+
+    fn tail(&mut self) {
+        let e = &mut self.emitter;
+        e.encode_slow_paths();
+        for &(label, site) in &self.exit_sites {
+            e.bind(label);
+            e.site = Some(site);
+            e.leave_by(RuntimeCall::Deoptimize);
+        }
+        // The last return address must lie inside the code.
+        e.trap();
+        for (label, targets) in std::mem::take(&mut e.tables) {
+            e.align(4, u8::MAX);
+            e.bind(label);
+            targets.into_iter().for_each(|target| e.assembler.address_of(target, e.code_symbol));
+        }
+        for halves in [2, 1] {
+            for (index, &literal) in self.code.literals.iter().enumerate() {
+                let ((Literal::Vector(bits), 2) | (Literal::Scalar(bits), 1)) = (literal, halves) else { continue };
+                e.align(8 * halves, u8::MAX);
+                let label = e.bindings.literals[index];
+                e.bind(label);
+                (0..halves).for_each(|_| e.data(&bits.to_le_bytes()));
+            }
+        }
+    }
+
+    fn finish(self, frame_size: u32) -> Result<CompiledMethod, String> {
+        let done = self.emitter.assembler.finish();
+        let site = |&(label, index): &(Label, usize)| {
+            let (site, landing_pad) = &self.sites[index];
+            Site { offset: done.offset(label), landing_pad: landing_pad.map(|pad| done.offset(pad)), ..site.clone() }
+        };
+        let maps = OptimizedMaps {
+            frame_size,
+            osr_bci: self.function.osr_bci,
+            sites: self.emitter.returns.iter().map(site).collect(),
+            null_faults: self
+                .null_faults
+                .iter()
+                .map(|&(access, exit)| (done.offset(access), done.offset(exit)))
+                .collect(),
+            ..self.scopes.finish()?
+        };
+        let relocation = |&(offset, symbol): &(u32, Symbol)| Relocation {
+            offset,
+            target: self.code.symbols.get(symbol.index()).copied().unwrap_or(Target::Code),
+        };
+        Ok(CompiledMethod {
+            method: self.function.method,
+            relocations: done.relocations.iter().map(relocation).collect(),
+            code: done.code,
+            facts: self.function.facts.clone(),
+            tier: Tier::Optimized(maps),
+        })
+    }
+}
+
+fn encode_move(e: &mut Emitter, Move { from, to }: Move) {
+    let is_float = from.as_reg().or(to.as_reg()).is_some_and(|register| register.class() == RegClass::Float);
+    match (place_of(to), place_of(from), is_float) {
+        (Rm::Reg(to), from, false) => e.mov(Size::Qword, to, from),
+        (to, Rm::Reg(from), false) => e.store(Size::Qword, to, from),
+        (Rm::Reg(to), Rm::Reg(from), true) => e.vector2(MOVAPS, to, from),
+        (Rm::Reg(to), from, true) => e.vector2(Scalar::Load.of(true), to, from),
+        (to, Rm::Reg(from), true) => e.vector2(Scalar::Store.of(true), from, to),
+        _ => unreachable!("the allocator makes no move from slot to slot"),
+    }
+}

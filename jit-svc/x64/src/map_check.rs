@@ -1,0 +1,93 @@
+//! Checks stack maps by running the code abstractly, forwards, as if every safepoint moved every object.
+//!
+//! Each place holds a valid reference, a valid wide reference, or something else. A safepoint spoils every reference
+//! that its map does not list. The maps are right if they list only valid references, each once, and every operand that
+//! should be a reference is a valid one, on all paths.
+
+use craton_abi::code::Location;
+use regalloc2::{Allocation, OperandKind, RegClass};
+
+use crate::allocate::Assignment;
+use crate::liveness::References;
+use crate::machine::{Clobbers, Code, Content};
+
+const GENERAL: usize = 0;
+const FLOAT: usize = 16;
+const SLOTS: usize = 32;
+
+fn cell(place: Allocation) -> usize {
+    match place.as_reg() {
+        Some(register) if register.class() == RegClass::Int => GENERAL + register.hw_enc(),
+        Some(register) => FLOAT + register.hw_enc(),
+        None => SLOTS + place.index(),
+    }
+}
+
+pub fn run(code: &Code, assignment: &Assignment, references: &References) -> Result<(), String> {
+    let mut at_starts: Vec<Option<Vec<Content>>> = vec![None; code.blocks.len()];
+    at_starts[0] = Some(vec![Content::Number; SLOTS + assignment.slots]);
+    // Knowledge only shrinks, so what fails before the fixed point also fails at it.
+    let mut work = std::collections::BTreeSet::from([0]);
+    while let Some(index) = work.pop_first() {
+        let block = &code.blocks[index];
+        let mut cells = at_starts[index].clone().expect("only reached blocks are listed");
+        for inst in block.insts.clone() {
+            step(code, assignment, references, inst, &mut cells)
+                .map_err(|fault| format!("wrong stack map at instruction {inst} of block {index}: {fault}"))?;
+        }
+        for successor in &block.successors {
+            let known = &mut at_starts[successor.index()];
+            let meet = |(&old, &new)| if old == new { old } else { Content::Number };
+            let merged = known.as_ref().map_or_else(|| cells.clone(), |old| old.iter().zip(&cells).map(meet).collect());
+            if known.as_ref() != Some(&merged) {
+                *known = Some(merged);
+                work.insert(successor.index());
+            }
+        }
+    }
+    Ok(())
+}
+
+fn step(
+    code: &Code,
+    assignment: &Assignment,
+    references: &References,
+    index: usize,
+    cells: &mut Vec<Content>,
+) -> Result<(), String> {
+    for step in assignment.moves_before(index) {
+        cells[cell(step.to)] = cells[cell(step.from)];
+    }
+    let inst = &code.insts[index];
+    let operands = || code.operands(inst).iter().copied().zip(assignment.places[inst.operands.clone()].iter().copied());
+    let check = |(operand, place): (regalloc2::Operand, Allocation), cells: &[Content]| {
+        let content = code.content(operand);
+        let is_valid = content == Content::Number || cells[cell(place)] == content;
+        if is_valid { Ok(()) } else { Err(format!("{place} does not hold a valid {content:?}")) }
+    };
+    operands().filter(|(operand, _)| operand.kind() == OperandKind::Use).try_for_each(|used| check(used, cells))?;
+    let results = || operands().filter(|(operand, _)| operand.kind() == OperandKind::Def);
+    if let Some(state) = inst.state.as_ref().filter(|_| inst.is_safepoint()) {
+        results().for_each(|(_, place)| cells[cell(place)] = Content::Number);
+        if inst.clobbers == Clobbers::Everything {
+            cells[..SLOTS].fill(Content::Number);
+        }
+        let mut after = vec![Content::Number; cells.len()];
+        for &location in references.at(index) {
+            let (at, content) = match location {
+                Location::Register(number) => (GENERAL + usize::from(number), Content::Reference),
+                Location::WideRegister(number) => (GENERAL + usize::from(number), Content::Wide),
+                Location::Stack(slot) => (SLOTS + usize::from(slot), Content::Reference),
+                Location::WideStack(slot) => (SLOTS + usize::from(slot), Content::Wide),
+            };
+            if std::mem::replace(&mut cells[at], Content::Number) != content {
+                return Err(format!("{location:?} is listed twice, or holds something else"));
+            }
+            after[at] = content;
+        }
+        *cells = after;
+        operands().skip(state.operands.start).take(state.operands.len()).try_for_each(|used| check(used, cells))?;
+    }
+    results().for_each(|(operand, place)| cells[cell(place)] = code.content(operand));
+    Ok(())
+}
