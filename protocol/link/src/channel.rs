@@ -5,7 +5,7 @@
 use std::fmt::Debug;
 use std::io;
 use std::mem::ManuallyDrop;
-use std::os::fd::{FromRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::time::Duration;
 
 use ipc_channel::ipc::{self, IpcReceiver, IpcSender};
@@ -22,7 +22,15 @@ pub struct Sender<T>(IpcSender<T>);
 
 /// The receiving half.
 #[derive(Debug)]
-pub struct Receiver<T>(IpcReceiver<T>);
+pub struct Receiver<T>(IpcReceiver<T>, RawFd);
+
+/// For `poll`: the socket is readable when a message has begun to arrive, or the peer has ended.
+impl<T> AsFd for Receiver<T> {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        // SAFETY: the first field owns the descriptor.
+        unsafe { BorrowedFd::borrow_raw(self.1) }
+    }
+}
 
 impl<T: Serialize + DeserializeOwned> Sender<T> {
     pub(crate) fn over(socket: OwnedFd) -> io::Result<Self> {
@@ -45,8 +53,8 @@ impl<T: Serialize> Clone for Sender<T> {
 impl<T: Serialize + DeserializeOwned> Receiver<T> {
     pub(crate) fn over(socket: OwnedFd) -> io::Result<Self> {
         let end = ipc::channel::<()>()?.1;
-        replace_socket(&end, socket)?;
-        Ok(Self(end.to_opaque().to()))
+        let number = replace_socket(&end, socket)?;
+        Ok(Self(end.to_opaque().to(), number))
     }
 
     /// Waits for the next message. Messages sent before the peer died still arrive.
@@ -70,11 +78,11 @@ impl<T: Serialize + DeserializeOwned> Receiver<T> {
     }
 }
 
-/// Puts `socket` in the place of the one inside a fresh `ipc-channel` end.
+/// Puts `socket` in the place of the one inside a fresh `ipc-channel` end, and gives its number there.
 ///
 /// That crate joins two processes only through a socket file in a temporary folder, which needs a writable file
 /// system and outlives a `kill -9`. Its `Debug` text is the one public view of an end's descriptor.
-fn replace_socket(end: &impl Debug, socket: OwnedFd) -> io::Result<()> {
+fn replace_socket(end: &impl Debug, socket: OwnedFd) -> io::Result<RawFd> {
     let text = format!("{end:?}");
     let numbers: Vec<RawFd> = text.split(|c: char| !c.is_ascii_digit()).filter_map(|n| n.parse().ok()).collect();
     let &[number] = numbers.as_slice() else {
@@ -82,7 +90,8 @@ fn replace_socket(end: &impl Debug, socket: OwnedFd) -> io::Result<()> {
     };
     // SAFETY: `end` keeps the descriptor open during this call, and `ManuallyDrop` leaves closing it to `end`.
     let mut target = ManuallyDrop::new(unsafe { OwnedFd::from_raw_fd(number) });
-    Ok(dup3(socket, &mut target, DupFlags::CLOEXEC)?)
+    dup3(socket, &mut target, DupFlags::CLOEXEC)?;
+    Ok(number)
 }
 
 fn optional<T>(result: Result<T, TryRecvError>) -> Result<Option<T>, LinkError> {

@@ -2,10 +2,11 @@
 //!
 //! Invariant: nothing is started, and no descriptor or thread exists, until the first [`Services::connect`].
 
+use std::fmt::Display;
 use std::io::{self, PipeReader, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::process::CommandExt;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::Instant;
@@ -28,6 +29,7 @@ struct Shared {
     supervisor: Mutex<Supervisor>,
     supervisor_changed: Condvar,
     supervisor_starts: AtomicU64,
+    has_warned: AtomicBool,
     service_starts: OnceLock<StartCounts>,
     /// The instance of each kind that took the latest link.
     linked: Mutex<[Option<ServiceProcess>; ServiceKind::ALL.len()]>,
@@ -63,6 +65,13 @@ impl Services {
             }
         }
         Err(LinkError::CannotStart(io::Error::other(format!("{} keeps dying", S::KIND.process_name()))))
+    }
+
+    /// Tells the user that a service cannot start. The cause is the same for all of them, so one line is enough.
+    pub fn warn_once(&self, message: impl Display) {
+        if !self.0.has_warned.swap(true, Ordering::Relaxed) {
+            eprintln!("craton: warning: {message}");
+        }
     }
 
     /// How many instances of the service followed the first.

@@ -1,0 +1,196 @@
+//! What has become of each hot method, and what it needs next.
+//!
+//! Invariant: a task is asked for at most once until it has an outcome, and the wait between compilations of a method
+//! grows without bound, so no pattern of traps or invalidations keeps the compiler busy.
+
+use std::sync::atomic::Ordering::{AcqRel, Acquire};
+
+use craton_jit_protocol::Task;
+use craton_layout::profile::Trap;
+use craton_layout::{Bci, Method, Ptr};
+use craton_runtime::Code;
+use parking_lot::Mutex;
+
+use crate::thresholds::{Optimizing, Thresholds};
+
+/// A task that the compiler has refused this often is not asked for again.
+const MAX_FAILURES: u8 = 2;
+/// How often code may leave by an exit that teaches the compiler nothing new, before it is compiled again.
+const TOLERATED_EXITS: u32 = 100;
+/// The wait before the next compilation doubles with every so many retirements.
+const RETIREMENTS_PER_DOUBLING: u32 = 2;
+
+/// `MethodState::policy` is one more than the index of the method's history, or zero.
+#[derive(Default)]
+pub struct Histories(boxcar::Vec<Mutex<History>>);
+
+impl Histories {
+    pub fn of(&self, method: Ptr<Method>) -> &Mutex<History> {
+        let place = &method.state().policy;
+        if place.load(Acquire) == 0 {
+            // The loser of a race leaves a history unused.
+            let _ = place.compare_exchange(0, self.0.push(Mutex::default()) as u32 + 1, AcqRel, Acquire);
+        }
+        &self.0[place.load(Acquire) as usize - 1]
+    }
+}
+
+/// A moment at which a method's countdown has run out.
+#[derive(Clone, Copy)]
+pub struct Sample {
+    pub method: Ptr<Method>,
+    pub bci: Bci,
+    pub is_interpreted: bool,
+    /// The calls of its baseline code so far.
+    pub entries: u32,
+    /// The optimizing compilations that are waiting.
+    pub backlog: u32,
+}
+
+/// How a task has ended.
+#[derive(Clone, Copy)]
+pub enum Outcome {
+    Installed(&'static Code),
+    /// The world changed during the compilation.
+    Outdated,
+    Failed,
+}
+
+#[derive(Clone, Copy, Default)]
+enum Progress {
+    #[default]
+    Absent,
+    Asked,
+    Installed(&'static Code),
+    GivenUp,
+}
+
+/// The state of one task.
+#[derive(Default)]
+struct Version {
+    progress: Progress,
+    failures: u8,
+}
+
+#[derive(Default)]
+pub struct History {
+    baseline: Version,
+    whole: Version,
+    loops: Vec<(Bci, Version)>,
+    /// Those in baseline code.
+    samples: u32,
+    /// `samples` when the optimizer last failed, or its code was retired.
+    last_setback: u32,
+    setbacks: u32,
+    entries: u32,
+    /// The latest samples in a row between which the method was not called.
+    samples_in_loop: u32,
+}
+
+impl Version {
+    /// Whether the task is to be submitted now.
+    fn ask(&mut self) -> bool {
+        let is_absent = matches!(self.progress, Progress::Absent);
+        if is_absent {
+            self.progress = Progress::Asked;
+        }
+        is_absent
+    }
+}
+
+impl History {
+    /// What to compile now.
+    pub fn sample(&mut self, sample: Sample, thresholds: &Thresholds) -> Option<Task> {
+        let Sample { method, bci, entries, .. } = sample;
+        if sample.is_interpreted {
+            return self.baseline.ask().then_some(Task::Baseline(method));
+        }
+        let limits = thresholds.optimizing.as_ref()?;
+        self.samples = self.samples.saturating_add(1);
+        // A sample at bci 0 may be of a call or of a loop; only a call changes `entries`.
+        self.samples_in_loop = if entries == self.entries { self.samples_in_loop.saturating_add(1) } else { 0 };
+        self.entries = entries;
+        if !self.has_reprofiled(limits) {
+            return None;
+        }
+        let events = u64::from(self.samples) * thresholds.period as u64;
+        if self.is_stuck(limits) && events >= limits.loop_events.into() && self.version(Some(bci)).ask() {
+            return Some(Task::Optimize { method, osr_bci: Some(bci) });
+        }
+        let scale = u64::from(1 + sample.backlog / limits.backlog_step);
+        let reaches = |count: u64, limit: u32| count >= scale * u64::from(limit);
+        let is_mature = limits.maturity.iter().any(|row| reaches(entries.into(), row.0) && reaches(events, row.1));
+        (is_mature && self.whole.ask()).then_some(Task::Optimize { method, osr_bci: None })
+    }
+
+    /// The code that a frame at `bci` can move to.
+    pub fn loop_code(&self, bci: Bci) -> Option<&'static Code> {
+        self.loops.iter().find_map(|(header, version)| match version.progress {
+            Progress::Installed(code) if *header == bci => Some(code),
+            _ => None,
+        })
+    }
+
+    pub fn finished(&mut self, task: Task, outcome: Outcome) {
+        self.samples_in_loop = 0;
+        match outcome {
+            // Retired code has been reported already.
+            Outcome::Installed(code) if !code.is_current() => {}
+            Outcome::Installed(code) => self.version_of(task).progress = Progress::Installed(code),
+            Outcome::Outdated => self.retired(task),
+            Outcome::Failed => {
+                self.retired(task);
+                let version = self.version_of(task);
+                version.failures += 1;
+                if version.failures >= MAX_FAILURES {
+                    version.progress = Progress::GivenUp;
+                }
+            }
+        }
+    }
+
+    pub fn retired(&mut self, task: Task) {
+        self.version_of(task).progress = Progress::Absent;
+        if matches!(task, Task::Optimize { .. }) {
+            (self.last_setback, self.setbacks) = (self.samples, self.setbacks + 1);
+        }
+    }
+
+    /// A frame has left current code for the `exits`th time.
+    pub fn should_retire(&self, trap: Option<Trap>, is_new: bool, exits: u32) -> bool {
+        // The next compilation may well have these exits again.
+        let may_recur = trap.is_none() || trap == Some(Trap::Exception) && !is_new;
+        !may_recur || exits >= doubled(TOLERATED_EXITS, self.setbacks)
+    }
+
+    fn has_reprofiled(&self, limits: &Optimizing) -> bool {
+        let wait = doubled(limits.reprofile_samples, self.setbacks / RETIREMENTS_PER_DOUBLING);
+        self.setbacks == 0 || self.samples - self.last_setback >= wait
+    }
+
+    /// The code for one loop also runs the loops around and after it, so only one is compiled at a time.
+    fn is_stuck(&self, limits: &Optimizing) -> bool {
+        self.samples_in_loop >= limits.loop_samples
+            && !self.loops.iter().any(|(_, version)| matches!(version.progress, Progress::Asked))
+    }
+
+    fn version_of(&mut self, task: Task) -> &mut Version {
+        match task {
+            Task::Baseline(_) => &mut self.baseline,
+            Task::Optimize { osr_bci, .. } => self.version(osr_bci),
+        }
+    }
+
+    fn version(&mut self, osr_bci: Option<Bci>) -> &mut Version {
+        let Some(bci) = osr_bci else { return &mut self.whole };
+        let index = self.loops.iter().position(|(header, _)| *header == bci).unwrap_or_else(|| {
+            self.loops.push((bci, Version::default()));
+            self.loops.len() - 1
+        });
+        &mut self.loops[index].1
+    }
+}
+
+fn doubled(value: u32, times: u32) -> u32 {
+    value.saturating_mul(2u32.saturating_pow(times))
+}

@@ -1,0 +1,37 @@
+//! The `jit` object of `--stats`.
+
+use std::sync::LazyLock;
+
+use parking_lot::Mutex;
+use serde::Serialize;
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Stats {
+    pub baseline_methods: u64,
+    /// With those for on-stack replacement, and each recompilation.
+    pub optimized_methods: u64,
+    pub osr_methods: u64,
+    pub baseline_bytes: u64,
+    pub optimized_bytes: u64,
+    /// The compiler refused, or the code cache was full.
+    pub failed_compilations: u64,
+    /// What the compiler assumed had ceased to hold by the time of installation.
+    pub outdated_compilations: u64,
+    /// Frames that left current code by a trap.
+    pub deoptimizations: u64,
+    pub retired_methods: u64,
+    /// Messages with tasks.
+    pub batches: u64,
+    /// Round trips in which the compiler asked about the heap.
+    pub heap_queries: u64,
+}
+
+static STATS: LazyLock<Mutex<Stats>> = LazyLock::new(Mutex::default);
+
+pub fn stats() -> Stats {
+    STATS.lock().clone()
+}
+
+pub(crate) fn update(change: impl FnOnce(&mut Stats)) {
+    change(&mut STATS.lock());
+}
