@@ -46,9 +46,8 @@ impl Allocator {
     /// Makes `current` at least `size` bytes long.
     #[inline(never)]
     pub fn refill(&mut self, size: usize, space: &Mutex<OldSpace>) -> Option<()> {
-        self.shelve_current();
         let lines = size.div_ceil(LINE_BYTES);
-        self.current = match self.take_fitting(lines).or_else(|| self.fetch_fitting(lines, space)) {
+        let next = match self.take_fitting(lines).or_else(|| self.fetch_fitting(lines, space)) {
             Some(hole) => hole.range(),
             None => {
                 let (run, preparation) = space.lock().take_run(size, REFILL_BYTES)?;
@@ -56,6 +55,11 @@ impl Allocator {
                 run
             }
         };
+        if next.start != self.current.end {
+            self.shelve_current();
+            self.current.start = next.start;
+        }
+        self.current.end = next.end;
         Some(())
     }
 

@@ -1,0 +1,85 @@
+//! Each kind of reference, in each generation.
+
+use craton_heap::{Cause, is_young};
+use craton_layout::ObjRef;
+use craton_layout::object::REFERENT_OFFSET;
+
+use crate::machine::{Machine, config, read, referent, write};
+
+const TARGET: usize = 0;
+const WEAK: usize = 1;
+const FINALIZER: usize = 2;
+const PHANTOM: usize = 3;
+
+fn refer(machine: &mut Machine, root: usize, class: craton_layout::Ptr<craton_layout::Class>) {
+    let reference = machine.new_at(root, class, 0);
+    machine.store(reference, REFERENT_OFFSET as usize, machine.roots.strong[TARGET]);
+}
+
+fn by_strength(is_old: bool) {
+    let mut machine = Machine::new(config(16));
+    let collect = |machine: &mut Machine| {
+        machine.collect(if is_old { Cause::Explicit } else { Cause::Allocation { bytes: 8 } });
+        let mut pending = machine.take_pending();
+        pending.sort();
+        pending
+    };
+    let classes = &machine.classes;
+    let (pair, references) =
+        (classes.pair, [(WEAK, classes.weak), (FINALIZER, classes.finalizer), (PHANTOM, classes.phantom)]);
+    write(machine.new_at(TARGET, pair, 0), 12, 77);
+    references.into_iter().for_each(|(root, class)| refer(&mut machine, root, class));
+    machine.roots.weak.push(machine.roots.strong[TARGET]);
+    if is_old {
+        assert_eq!(collect(&mut machine), []);
+        assert_eq!(referent(machine.root(WEAK)), machine.roots.strong[TARGET]);
+    }
+    assert_eq!(is_young(machine.root(TARGET)), !is_old);
+
+    machine.roots.strong[TARGET] = 0;
+    let pending = collect(&mut machine);
+    let mut expected = [machine.root(WEAK), machine.root(FINALIZER)];
+    expected.sort();
+    assert_eq!((pending.as_slice(), referent(machine.root(WEAK))), (&expected[..], 0));
+
+    // The object waits for its finalizer, however long that takes.
+    assert_eq!(collect(&mut machine), []);
+    let revived = referent(machine.root(FINALIZER));
+    assert_eq!(read(ObjRef::from_compressed(revived).unwrap(), 12), 77);
+    assert_eq!((referent(machine.root(PHANTOM)), machine.roots.weak[0]), (revived, revived));
+
+    machine.store(machine.root(FINALIZER), REFERENT_OFFSET as usize, 0);
+    assert_eq!(collect(&mut machine), [machine.root(PHANTOM)]);
+    assert_eq!((referent(machine.root(PHANTOM)), machine.roots.weak[0]), (0, 0));
+}
+
+pub fn young_references_are_processed_by_strength() {
+    by_strength(false);
+}
+
+pub fn old_references_are_processed_by_strength() {
+    by_strength(true);
+}
+
+pub fn soft_references_last_until_the_last_resort() {
+    let mut machine = Machine::new(config(16));
+    let mirror = machine.define_soft_reference_class();
+    let (pair, soft) = (machine.classes.pair, machine.classes.soft);
+    let (recent, stale) = (1, 2);
+    for root in [recent, stale] {
+        machine.new_at(TARGET, pair, 0);
+        refer(&mut machine, root, soft);
+    }
+    machine.roots.strong[TARGET] = 0;
+    machine.collect_young();
+    assert_eq!(machine.take_pending(), []);
+
+    // With 16 MiB free, a use counts for 16 seconds.
+    write(mirror, 24, 100_000);
+    write(machine.root(recent), 24, 90_000);
+    write(machine.root(stale), 24, 80_000);
+    machine.collect(Cause::Explicit);
+    assert_eq!((referent(machine.root(stale)), machine.take_pending()), (0, vec![machine.root(stale)]));
+    machine.collect(Cause::LastResort { bytes: 8 });
+    assert_eq!((referent(machine.root(recent)), machine.take_pending()), (0, vec![machine.root(recent)]));
+}
