@@ -11,9 +11,12 @@ mod function;
 mod loops;
 mod memory;
 mod op;
+mod query;
 pub mod ranges;
 mod stamp;
 mod state;
+mod text;
+mod verify;
 
 pub use build::Builder;
 pub use cfg::Cfg;
@@ -24,3 +27,4 @@ pub use memory::{Access, Alias, AliasSet, Atomic, Barriers, Bulk, Order, Writes}
 pub use op::{Binary, Callee, Const, Op, Speculations, Type, Unary};
 pub use stamp::{ObjectStamp, Range, Stamp};
 pub use state::{FrameState, State, VirtualObject};
+pub use verify::verify;

@@ -148,6 +148,8 @@ pub struct Speculations {
     pub predicates: bool,
     /// `Trap::LoopLimit`.
     pub limit: bool,
+    /// `Trap::Speculation`: for checks that the loop might never have reached.
+    pub guesses: bool,
 }
 
 /// "State" below is `Inst::state`. Operations marked *early* are gone when the passes end.

@@ -35,11 +35,18 @@ impl Builder<'_> {
         Some((self[token].ty == Type::Token).then_some(token))
     }
 
+    /// Whether the latest guard can never pass.
+    pub fn guard_fails(&self) -> bool {
+        self.guard_fails
+    }
+
     pub(super) fn fold_guard(&mut self, inst: &mut Inst) -> Option<Value> {
         let Op::Guard(_, trap) = inst.op else { return None };
         let condition = self.canonical(inst.condition()?);
         inst.set_condition(condition);
-        let token = match self.prove(condition).filter(|&(holds, _)| holds)?.1 {
+        let outcome = self.prove(condition);
+        self.guard_fails = matches!(outcome, Some((false, _)));
+        let token = match outcome.filter(|&(holds, _)| holds)?.1 {
             Proof::Stamps => None,
             Proof::Guard(guard) => Some(guard),
             Proof::Path(block) => Some(self.anchor_in(block)),

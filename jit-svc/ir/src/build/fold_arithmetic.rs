@@ -6,31 +6,7 @@
 use super::Builder;
 use crate::arithmetic::{self, wrap};
 use crate::ranges::mask_covering;
-use crate::{Binary, Const, Function, Inst, Op, Range, Type, Unary, Value, ranges};
-
-impl Function {
-    /// The operands, if the value is the result of `op`.
-    pub fn as_binary(&self, value: Value, op: Binary) -> Option<(Value, Value)> {
-        let inst = &self[value];
-        matches!(inst.op, Op::Binary(found) if found == op).then(|| (inst.args[0], inst.args[1]))
-    }
-
-    /// The same, if the second operand is an integer constant.
-    pub fn as_binary_with(&self, value: Value, op: Binary) -> Option<(Value, i64)> {
-        let (a, b) = self.as_binary(value, op)?;
-        Some((a, self.as_integer(b)?))
-    }
-
-    pub fn as_unary(&self, value: Value, op: Unary) -> Option<Value> {
-        matches!(self[value].op, Op::Unary(found) if found == op).then(|| self[value].args[0])
-    }
-
-    /// An integer as the wrapping sum of a variable and a constant.
-    pub fn split_constant(&self, value: Value) -> (Option<Value>, i64) {
-        let sum = || self.as_binary_with(value, Binary::Add).map(|(variable, constant)| (Some(variable), constant));
-        self.as_integer(value).map(|constant| (None, constant)).or_else(sum).unwrap_or((Some(value), 0))
-    }
-}
+use crate::{Binary, Const, Inst, Op, Range, Type, Unary, Value, ranges};
 
 impl Builder<'_> {
     pub(super) fn fold_arithmetic(&mut self, inst: &mut Inst) -> Option<Value> {

@@ -1,13 +1,9 @@
-//! Brings conditions to a canonical form, decides them by stamps, and folds `Test` and `Select`.
+//! Brings conditions to a canonical form, and folds `Test` and `Select`.
 //!
 //! Invariant: in canonical form a constant comes second if it can, and no operand is the result of another comparison.
 
-use std::mem::offset_of;
-
-use craton_layout::{BasicType, Class};
-
 use super::Builder;
-use crate::{Alias, Binary, Cond, Condition, Const, Inst, Op, Range, Type, Unary, Value, arithmetic, ranges};
+use crate::{Binary, Cond, Condition, Const, Inst, Op, Range, Type, Unary, Value, arithmetic};
 
 impl Builder<'_> {
     pub(super) fn canonical(&mut self, mut condition: Condition) -> Condition {
@@ -74,64 +70,6 @@ impl Builder<'_> {
             }
             _ => None,
         }
-    }
-
-    pub(super) fn decide_by_stamps(&self, condition: Condition) -> Option<bool> {
-        let Condition { cond, a, b } = condition;
-        if !cond.is_positive() {
-            return self.decide_by_stamps(condition.negated()).map(|holds| !holds);
-        }
-        let ty = self[a].ty;
-        match cond {
-            Cond::Instance | Cond::Castable if self.is_null(self.origin(a)) => Some(cond == Cond::Castable),
-            Cond::Castable if self.is_element_for(a, b) => Some(true),
-            Cond::Instance | Cond::Castable => {
-                let stamp = self.object_stamp(a);
-                stamp
-                    .is_instance_of(self.as_class(b)?)
-                    .filter(|&holds| stamp.non_null || holds == (cond == Cond::Castable))
-            }
-            Cond::Subtype if a == b => Some(true),
-            Cond::Subtype => Some(self.as_class(a)?.is_subtype_of(self.as_class(b)?)),
-            Cond::Eq if ty == Type::Reference => self.are_same_object(a, b),
-            _ if ty.is_float() => {
-                arithmetic::holds(cond, ty, self.as_constant(a)?.bits()?, self.as_constant(b)?.bits()?)
-            }
-            _ if a == b && cond.is_comparison() => arithmetic::holds(cond, ty, 0, 0),
-            Cond::Eq if self.as_constant(a).is_some() && self.as_constant(b).is_some() => Some(false),
-            Cond::Eq
-                if self[a].op == Op::ClassOf
-                    && let Some(class) = self.as_class(b) =>
-            {
-                self.object_stamp(self[a].args[0]).class.filter(|&bound| !class.is_subtype_of(bound)).map(|_| false)
-            }
-            _ => ranges::decide(cond, ty, self.range(a), self.range(b)),
-        }
-    }
-
-    /// Whether `class` is the element class of the array from which `value` was loaded.
-    fn is_element_for(&self, value: Value, class: Value) -> bool {
-        let load = &self[self.origin(value)];
-        let array_class = self.class_with_member(class, offset_of!(Class, element)).map(|class| &self[class]);
-        matches!(load.op, Op::Load(access) if access.alias == Alias::Element(BasicType::Reference))
-            && array_class
-                .is_some_and(|class| class.op == Op::ClassOf && self.origin(class.args[0]) == self.origin(load.args[0]))
-    }
-
-    fn are_same_object(&self, a: Value, b: Value) -> Option<bool> {
-        let (first, second) = (self.origin(a), self.origin(b));
-        if first == second {
-            return Some(true);
-        }
-        let is_own = |value: Value| matches!(self[value].op, Op::Const(_) | Op::New | Op::NewArray(_));
-        let (stamp, other) = (self.object_stamp(a), self.object_stamp(b));
-        let excludes = |stamp: crate::ObjectStamp, other: crate::ObjectStamp| {
-            stamp.class.is_some_and(|class| other.is_instance_of(class) == Some(false))
-        };
-        let differ = is_own(first) && is_own(second)
-            || stamp.non_null && self.is_null(second)
-            || (stamp.non_null || other.non_null) && (excludes(stamp, other) || excludes(other, stamp));
-        differ.then_some(false)
     }
 
     pub(super) fn fold_choice(&mut self, inst: &mut Inst) -> Option<Value> {

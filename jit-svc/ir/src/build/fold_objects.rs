@@ -79,13 +79,6 @@ impl Builder<'_> {
         Some(self.constant(constant))
     }
 
-    /// The class from which a value was loaded, if from the member at `offset`.
-    pub(super) fn class_with_member(&self, value: Value, offset: usize) -> Option<Value> {
-        let Inst { op: Op::Load(access), args, .. } = &self[self.origin(value)] else { return None };
-        let is_member = access.alias == Alias::Immutable && access.offset as usize == offset && args.len() == 1;
-        (is_member && self[args[0]].ty == Type::Int).then_some(args[0])
-    }
-
     pub(super) fn class_behind_mirror(&mut self, mirror: Value) -> Option<Value> {
         match self.as_constant(mirror) {
             Some(Const::Mirror(class)) => Some(self.constant(Const::Class(class))),

@@ -31,6 +31,8 @@ pub struct Builder<'f> {
     /// It is fed an existing function, whose `Refine`s exist already.
     is_rebuilding: bool,
     has_allocated: bool,
+    /// The latest guard can never pass.
+    guard_fails: bool,
     scopes: Scopes,
     memory: Memory,
     numbers: ScopedMap<Key, Value>,
@@ -62,6 +64,7 @@ impl<'f> Builder<'f> {
             block: Block::ENTRY,
             is_rebuilding: false,
             has_allocated: false,
+            guard_fails: false,
             scopes: Scopes::new(),
             memory: Memory::new(),
             numbers: ScopedMap::default(),
@@ -73,6 +76,16 @@ impl<'f> Builder<'f> {
     /// For a pass that empties each block of a function in turn, and puts the instructions back with `reinsert`.
     pub fn rebuilding(function: &'f mut Function) -> Builder<'f> {
         Builder { is_rebuilding: true, ..Builder::new(function) }
+    }
+
+    /// Emits into a finished block, before its terminator. Only for a `rebuilding` builder that has built no edges,
+    /// and not for loads.
+    pub fn before_terminator<T>(&mut self, block: Block, emit: impl FnOnce(&mut Self) -> T) -> T {
+        self.switch_to(block);
+        let terminator = self[block].insts.pop();
+        let result = emit(self);
+        self[block].insts.extend(terminator);
+        result
     }
 
     pub fn current_block(&self) -> Block {
@@ -119,7 +132,12 @@ impl<'f> Builder<'f> {
         }
         if inst.ty.is_integer() {
             let range = ranges::of_inst(inst, |value| (self[value].ty, self.range(value)));
-            let range = if let Stamp::Range(given) = inst.stamp { range.intersection(given) } else { range };
+            // Arithmetic may have moved away from what its earlier stamp relied on.
+            let range = match (inst.op, inst.stamp) {
+                (Op::Binary(_) | Op::Unary(_) | Op::Select(_), _) => range,
+                (_, Stamp::Range(given)) => range.intersection(given),
+                _ => range,
+            };
             if range.min == range.max && inst.op.is_pure() {
                 return Ok(self.integer(inst.ty, range.min));
             }
@@ -164,7 +182,7 @@ impl<'f> Builder<'f> {
             Op::Guard(..) => self.learn(self[value].condition().expect("a guard has a condition"), Some(value)),
             _ => self.record_write(value),
         }
-        self.has_allocated |= op.is_allocation();
+        self.has_allocated |= op.is_allocation() || matches!(op, Op::Box(_));
         // An object whose constructor is running has seldom escaped, and stores to it are then no effect.
         let initializes = matches!(op, Op::Store(_)) && self[self.origin(self[value].args[0])].op.is_allocation();
         let scope = &mut self.scopes[block];
