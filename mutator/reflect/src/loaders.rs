@@ -134,9 +134,11 @@ fn define_from_buffer(
     source: Option<Handle>,
 ) -> JavaResult<Ptr<Class>> {
     let start = (buffer.get::<i64>(offset!("java/nio/Buffer", "address")) + i64::from(offset)) as *const u8;
-    // SAFETY: `ClassLoader.defineClass` passes what remains of a direct buffer, and keeps its memory allocated.
-    let bytes =
-        if length > 0 { unsafe { std::slice::from_raw_parts(start, length as usize) }.to_vec() } else { Vec::new() };
+    let bytes = match usize::try_from(length) {
+        // SAFETY: `ClassLoader.defineClass` passes what remains of a direct buffer, and keeps its memory allocated.
+        Ok(length @ 1..) => unsafe { std::slice::from_raw_parts(start, length) }.to_vec(),
+        _ => Vec::new(),
+    };
     define(thread, loader, name, &bytes, domain, source, None)
 }
 
