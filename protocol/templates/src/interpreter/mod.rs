@@ -11,7 +11,7 @@ mod tier;
 
 use craton_abi::calls::Stub;
 use craton_abi::registers::{RAX, RBX, RSP};
-use craton_bytecode::{Instruction, Opcode};
+use craton_bytecode::{Instruction, Opcode, StackOp};
 use craton_layout::Kind;
 
 pub use self::entries::Entries;
@@ -126,6 +126,10 @@ impl Generator {
         self.start(cache);
         let Some(instruction) = opcode.shape() else { return self.widened() };
         templates::emit(self, instruction);
+        // The top slot may be half of a `long`.
+        if let Instruction::Stack(StackOp::Dup2 | StackOp::Dup2X1 | StackOp::Dup2X2) = instruction {
+            self.flush();
+        }
         if instruction.falls_through() {
             self.finish();
         }
