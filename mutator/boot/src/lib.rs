@@ -1,6 +1,52 @@
-//! Starts the VM and runs the program.
+//! The life of the mutator: starts the VM and the class library, runs the program, and shuts down.
 
-pub fn run(_options: craton_options::VmOptions, _services: craton_link::Services) -> ! {
-    eprintln!("Error: booting the class library is not implemented");
+mod library;
+mod program;
+mod stats;
+
+use craton_link::Services;
+use craton_options::VmOptions;
+use craton_runtime::{Layers, Thread, Vm};
+
+pub fn run(options: VmOptions, services: Services) -> ! {
+    // Like `java`, leave the process's first thread idle: its stack cannot take the size of `-Xss`.
+    let main = Thread::os_thread("main", options.thread_stack_size()).spawn(move || run_main(options, services));
+    match main.map(|main| main.join()) {
+        Err(error) => fail(format_args!("cannot start the main thread: {error}; try a smaller -Xss")),
+        Ok(_) => fail("the main thread has ended early"),
+    }
+}
+
+fn fail(reason: impl std::fmt::Display) -> ! {
+    println!("Error occurred during initialization of VM\n{reason}");
     std::process::exit(1)
+}
+
+fn run_main(options: VmOptions, services: Services) {
+    if let Some(agent) = options.java_agents.first() {
+        fail(format_args!("-javaagent:{} cannot run: java.lang.instrument is not implemented", agent.jar.display()));
+    }
+    let layers = Layers {
+        natives: craton_jdk::natives(),
+        tiering: craton_tiering::create(&options),
+        leaf: craton_leaves::address,
+        at_exit: stats::write,
+    };
+    let vm = Vm::start(options, services, layers).unwrap_or_else(|error| fail(error));
+    let thread = Thread::attach();
+    if let Err(thrown) = thread.scope(|| library::start(thread)) {
+        library::report_failure(thread, thread.catch(thrown));
+        vm.halt(1);
+    }
+    let status = thread.scope(|| program::run(thread)).unwrap_or_else(|thrown| {
+        thread.report_uncaught(thread.catch(thrown));
+        1
+    });
+    thread.end_java_thread();
+    thread.wait_for_non_daemons();
+    // As in HotSpot, an exception during shutdown changes nothing.
+    let _ = thread
+        .attach_java(Some("DestroyJavaVM"), None, false)
+        .and_then(|()| thread.call_static("java/lang/Shutdown", "shutdown", "()V", &[]));
+    vm.halt(status)
 }

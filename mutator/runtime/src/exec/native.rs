@@ -21,6 +21,10 @@ impl Arguments {
         self.slots.wrapping_add(slot)
     }
 
+    pub fn count(self) -> usize {
+        self.count
+    }
+
     #[inline]
     pub fn bits(self, slot: usize) -> u64 {
         // SAFETY: the slot is in the method's frame.
@@ -58,7 +62,11 @@ impl Thread {
     #[inline]
     pub(super) fn invoke_native(&'static self, frame: &Frame, method: Ptr<Method>) -> JavaResult<Value> {
         let arguments = Arguments { slots: frame.slot(frame::LOCALS), count: method.argument_slots.into() };
-        if !method.is_native() || method.flags.contains(MethodFlags::LINKER) || is_signature_polymorphic(&method) {
+        let has_body = match method.flags.contains(MethodFlags::LINKER) {
+            true => method.name == "linkToNative",
+            false => method.is_native() && !is_signature_polymorphic(&method),
+        };
+        if !has_body {
             return Err(self.throw_for_missing_body(method, arguments));
         }
         let lock = || if method.is_static() { Some(Handle::mirror(method.class)) } else { arguments.handle(0) };

@@ -1,9 +1,7 @@
-//! Allocates objects, collecting as needed, and gives them identity hashes.
-
-use std::sync::atomic::Ordering;
+//! Allocates objects, collecting as needed.
 
 use craton_heap::Cause;
-use craton_layout::object::{HASH_SHIFT, HEADER_BYTES, STATUS_OFFSET, array_size};
+use craton_layout::object::{HEADER_BYTES, array_size};
 use craton_layout::{Access, BasicType, Class, ClassFlags, ObjRef, Ptr, Shape, root};
 
 use crate::{Handle, JavaResult, Primitive, Thread, vm};
@@ -121,20 +119,7 @@ impl Thread {
     }
 
     pub fn identity_hash(&self, object: Handle) -> i32 {
-        // SAFETY: the reference is fresh, and every object has a status word.
-        let status = unsafe { object.raw().word(STATUS_OFFSET) };
-        let assign = |bits: u32| (bits >> HASH_SHIFT == 0).then(|| bits | self.next_hash() << HASH_SHIFT);
-        let _ = status.fetch_update(Ordering::Relaxed, Ordering::Relaxed, assign);
-        (status.load(Ordering::Relaxed) >> HASH_SHIFT) as i32
-    }
-
-    /// A xorshift sequence, cut to the header's bits and never zero.
-    fn next_hash(&self) -> u32 {
-        let mut state = self.hash_state.get();
-        state ^= state << 13;
-        state ^= state >> 17;
-        state ^= state << 5;
-        self.hash_state.set(state);
-        (state >> HASH_SHIFT).max(1)
+        // SAFETY: the reference is fresh.
+        unsafe { craton_leaves::identity_hash(object.raw()) }
     }
 }

@@ -9,7 +9,7 @@ mod safepoint;
 use std::cell::{Cell, RefCell};
 use std::ffi::c_void;
 use std::mem::offset_of;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::AtomicU32;
 
 use craton_abi::thread::ThreadBlock;
 use craton_layout::{Loader, ObjRef, Ptr, Symbol};
@@ -46,7 +46,6 @@ pub struct Thread {
     pub(crate) throw_nesting: Cell<u32>,
     pub(crate) is_reporting_full_heap: Cell<bool>,
     is_using_stack_reserve: Cell<bool>,
-    pub(crate) hash_state: Cell<u32>,
     /// The permit of `LockSupport.park`.
     permit: Event,
     /// Wakes the thread from `sleep`, `wait` and waiting for a monitor.
@@ -99,7 +98,6 @@ impl Thread {
 
     /// A safe thread that no OS thread runs yet.
     fn register() -> &'static Thread {
-        static SEEDS: AtomicU32 = AtomicU32::new(1);
         let thread = UNUSED.lock().pop().unwrap_or_else(|| {
             Box::leak(Box::new(Thread {
                 block: ThreadBlock::default(),
@@ -113,7 +111,6 @@ impl Thread {
                 throw_nesting: Cell::new(0),
                 is_reporting_full_heap: Cell::new(false),
                 is_using_stack_reserve: Cell::new(false),
-                hash_state: Cell::new(SEEDS.fetch_add(1, Ordering::Relaxed).wrapping_mul(0x9e37_79b9) | 1),
                 permit: Event::default(),
                 wake: Event::default(),
             }))

@@ -1,0 +1,34 @@
+//! Brings the JDK's class library up, in the order that its static initializers rely on.
+
+use craton_runtime::{Handle, JavaResult, Thread, offset, vm};
+
+const SYSTEM: &str = "java/lang/System";
+
+pub fn start(thread: &'static Thread) -> JavaResult<()> {
+    let initialize = |names: &[&str]| names.iter().try_for_each(|name| thread.initialize(thread.boot_class(name)?));
+    thread.load_basic_classes()?;
+    craton_jdk::start(thread)?;
+    initialize(&["java/lang/String", SYSTEM, "java/lang/Class", "java/lang/ThreadGroup"])?;
+    thread.become_main()?;
+    initialize(&["java/lang/Module", "java/lang/reflect/Method", "java/lang/ref/Finalizer"])?;
+    thread.call_static(SYSTEM, "initPhase1", "()V", &[])?;
+    thread.prepare_spare_errors()?;
+    craton_jdk::start_signal_dispatcher(thread)?;
+    // The module system prints its own errors.
+    if thread.call_static(SYSTEM, "initPhase2", "(ZZ)I", &[false.into(), false.into()])?.int() != 0 {
+        vm().halt(1);
+    }
+    thread.call_static(SYSTEM, "initPhase3", "()V", &[]).map(drop)
+}
+
+/// Prints an exception without the class library, which may not be able to.
+pub fn report_failure(thread: &'static Thread, exception: Handle) {
+    println!("Error occurred during initialization of VM");
+    let cause = |&exception: &Handle| {
+        thread.get_ref(exception, offset!("java/lang/Throwable", "cause")).filter(|cause| !cause.is(exception))
+    };
+    for (depth, exception) in std::iter::successors(Some(exception), cause).take(16).enumerate() {
+        let message = thread.message_of(exception).map(|message| format!(": {message}")).unwrap_or_default();
+        println!("{}{}{message}", if depth == 0 { "" } else { "Caused by: " }, exception.class());
+    }
+}

@@ -1,0 +1,22 @@
+//! Writes the file of `--stats`.
+
+use craton_link::ServiceKind;
+use craton_runtime::vm;
+use serde_json::json;
+
+pub fn write() {
+    let Some(path) = &vm().options.stats_file else { return };
+    let services = &vm().services;
+    let stats = json!({
+        "jit": craton_tiering::stats(),
+        "gc": vm().heap.stats(),
+        "services": {
+            "jit": { "restarts": services.restarts(ServiceKind::Jit) },
+            "gc": { "restarts": services.restarts(ServiceKind::Gc) },
+            "supervisor": { "restarts": services.supervisor_restarts() },
+        },
+    });
+    if let Err(error) = std::fs::write(path, format!("{stats:#}\n")) {
+        eprintln!("craton: cannot write the statistics to {}: {error}", path.display());
+    }
+}
