@@ -21,5 +21,5 @@ pub const CONTINUATION_SUPPORT: NativeClass = natives!("jdk/internal/vm/Continua
 });
 
 pub const FOREIGN_LINKER_SUPPORT: NativeClass = natives!("jdk/internal/vm/ForeignLinkerSupport" {
-    "isSupported0" => |_: &Thread| false,
+    "isSupported0" => |_: &Thread| true,
 });

@@ -59,7 +59,7 @@ static NATIVES: &[NativeClass] = &[
 ];
 
 pub fn natives() -> &'static dyn Natives {
-    static ALL: [&[NativeClass]; 2] = [NATIVES, craton_reflect::NATIVES];
+    static ALL: [&[NativeClass]; 3] = [NATIVES, craton_reflect::NATIVES, craton_foreign::NATIVES];
     NativeMethods::install(&ALL)
 }
 

@@ -19,7 +19,7 @@ pub const THREAD: NativeClass = natives!("java/lang/Thread" {
     "ensureMaterializedForStackWalk" => |_: &Thread, _: Option<Handle>| (),
     "start0" => |thread: &'static Thread, this: Handle| thread.start_thread(this),
     "yield0" => |thread: &'static Thread| thread.blocked(std::thread::yield_now),
-    "sleepNanos0" => sleep,
+    "sleepNanos0" => |thread: &'static Thread, nanos: i64| thread.sleep(nanos),
     "interrupt0" => interrupt,
     // Only Windows has such an event.
     "clearInterruptEvent" => |_: &Thread| (),
@@ -42,13 +42,6 @@ fn expand(thread: &'static Thread, compressed: u32) -> Option<Handle> {
 
 fn set_scoped_value_cache(thread: &'static Thread, cache: Option<Handle>) {
     thread.block.scoped_value_cache.set(cache.map_or(0, |cache| cache.raw().compressed()));
-}
-
-fn sleep(thread: &'static Thread, nanos: i64) -> JavaResult<()> {
-    if nanos < 0 {
-        return Err(thread.throw("java/lang/IllegalArgumentException", "nanosecond timeout value out of range"));
-    }
-    thread.sleep(nanos)
 }
 
 fn interrupt(_: &Thread, this: Handle) {

@@ -24,12 +24,12 @@ static JAVA_VM: &Functions = &Functions {
     reserved: [0; 3],
     destroy,
     attach: attach::<false>,
-    detach,
+    detach: detach_current_thread,
     get_env,
     attach_as_daemon: attach::<true>,
 };
 
-pub fn java_vm() -> *const c_void {
+fn java_vm() -> *const c_void {
     (&raw const JAVA_VM).cast()
 }
 
@@ -47,21 +47,24 @@ unsafe extern "C" fn attach<const DAEMON: bool>(
     env: *mut JniEnv,
     arguments: Option<&JavaVMAttachArgs>,
 ) -> i32 {
-    let thread = Thread::current().or_else(|| {
-        let thread = Thread::attach();
-        // SAFETY: the caller passes valid arguments.
-        let joined = thread.scope(|| unsafe { join(thread, arguments, DAEMON) });
-        if joined.is_err() {
-            thread.take_pending();
-            thread.detach();
-            return None;
-        }
-        thread.enter_safe();
-        Some(thread)
-    });
+    // SAFETY: the caller passes valid arguments.
+    let thread =
+        Thread::current().or_else(|| attach_current_thread(|thread| unsafe { join(thread, arguments, DAEMON) }));
     // SAFETY: the caller passes a place for the result.
     unsafe { *env = thread.map_or(std::ptr::null_mut(), env_of) };
     if thread.is_some() { JNI_OK } else { JNI_ERR }
+}
+
+/// Attaches a native thread, which `join` gives its `java.lang.Thread`. It is safe on return.
+pub fn attach_current_thread(join: impl FnOnce(&'static Thread) -> JavaResult<()>) -> Option<&'static Thread> {
+    let thread = Thread::attach();
+    if thread.scope(|| join(thread)).is_err() {
+        thread.take_pending();
+        thread.detach();
+        return None;
+    }
+    thread.enter_safe();
+    Some(thread)
 }
 
 unsafe fn join(thread: &'static Thread, arguments: Option<&JavaVMAttachArgs>, daemon: bool) -> JavaResult<()> {
@@ -75,7 +78,7 @@ unsafe fn join(thread: &'static Thread, arguments: Option<&JavaVMAttachArgs>, da
     thread.attach_java(name.map(CStr::to_string_lossy).as_deref(), group, daemon)
 }
 
-extern "C" fn detach() -> i32 {
+pub extern "C" fn detach_current_thread() -> i32 {
     let Some(thread) = Thread::current() else { return JNI_OK };
     if thread.running(|| thread.activations().next().is_some()) {
         return JNI_ERR;

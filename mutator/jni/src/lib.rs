@@ -19,6 +19,6 @@ mod table;
 mod variadic;
 
 pub use binding::NativeMethods;
-pub use invocation::{is_supported_version, java_vm};
+pub use invocation::{attach_current_thread, detach_current_thread, is_supported_version};
 pub use lookup::{find_symbol, load_java_library, open_library};
-pub use table::env_of;
+pub use registers::{Registers, value_of_bits};

@@ -3,18 +3,21 @@
 //! Invariant: local references are the thread's handles from the start of the innermost local frame on.
 
 use std::cell::RefCell;
+use std::mem::ManuallyDrop;
 
 use craton_layout::{Class, Ptr};
 use craton_native::{IntoC, JniObject, entries};
 use craton_runtime::{Global, Handle, JavaResult, Thread, Weak};
 use jni_sys::{JNI_ERR, JNI_OK, jobjectRefType};
+use smallvec::SmallVec;
 
 /// HotSpot's limit on what `EnsureLocalCapacity` and `PushLocalFrame` promise.
 const MAX_LOCAL_CAPACITY: i32 = 65536;
 
 thread_local! {
     /// The handle mark at which each local frame starts, and whether `PushLocalFrame` made it.
-    static FRAMES: RefCell<Vec<(usize, bool)>> = const { RefCell::new(Vec::new()) };
+    /// It has no destructor, as libraries detach their threads, which runs Java code, after those have run.
+    static FRAMES: RefCell<ManuallyDrop<SmallVec<[(usize, bool); 8]>>> = const { RefCell::new(ManuallyDrop::new(SmallVec::new_const())) };
 }
 
 /// Runs native code in a local frame of its own. The caller's scope releases the references.
@@ -25,7 +28,12 @@ pub fn in_native_frame<T>(thread: &'static Thread, body: impl FnOnce() -> T) -> 
         frames.len() - 1
     });
     let result = body();
-    FRAMES.with_borrow_mut(|frames| frames.truncate(depth));
+    FRAMES.with_borrow_mut(|frames| {
+        frames.truncate(depth);
+        if depth == 0 {
+            frames.shrink_to_fit();
+        }
+    });
     result
 }
 
@@ -60,7 +68,7 @@ entries!(
     }
 
     pub fn PopLocalFrame(_: &Thread, result: Option<Handle>) -> Survivor {
-        Survivor(result, FRAMES.with_borrow_mut(|frames| frames.pop_if(|frame| frame.1)).map(|frame| frame.0))
+        Survivor(result, FRAMES.with_borrow_mut(|frames| frames.last()?.1.then(|| frames.pop())?).map(|frame| frame.0))
     }
 
     pub fn EnsureLocalCapacity(_: &Thread, capacity: i32) -> i32 {

@@ -79,11 +79,32 @@ impl FromC for Scalar {
     }
 }
 
+/// The registers that carry arguments and results.
+#[derive(Default)]
+#[repr(C)]
+pub struct Registers {
+    /// By hardware number, from `rax` to `r9`.
+    pub general: [u64; 10],
+    /// The low halves of `xmm0` to `xmm7`.
+    pub vector: [u64; 8],
+}
+
+impl Registers {
+    /// Calls `function`, and stores the registers in which it may return a result.
+    ///
+    /// # Safety
+    /// It is a C function that takes these arguments.
+    #[inline]
+    pub unsafe fn call(&mut self, function: usize, stack: &[u64]) {
+        // SAFETY: by the caller's promise.
+        unsafe { trampoline(function, self, stack.as_ptr(), stack.len()) }
+    }
+}
+
 /// The arguments of a C call, sorted into registers and stack words.
 #[derive(Default)]
 pub struct CCall {
-    general: [u64; 6],
-    floats: [u64; 8],
+    registers: Registers,
     general_count: usize,
     float_count: usize,
     stack: SmallVec<[u64; 8]>,
@@ -92,65 +113,67 @@ pub struct CCall {
 impl CCall {
     #[inline]
     pub fn push(&mut self, is_float: bool, bits: u64) {
-        let (registers, count) = match is_float {
-            true => (&mut self.floats[..], &mut self.float_count),
-            false => (&mut self.general[..], &mut self.general_count),
+        /// `rdi`, `rsi`, `rdx`, `rcx`, `r8` and `r9`.
+        const ORDER: [usize; 6] = [7, 6, 2, 1, 8, 9];
+        let register = if is_float {
+            self.float_count += 1;
+            self.registers.vector.get_mut(self.float_count - 1)
+        } else {
+            self.general_count += 1;
+            ORDER.get(self.general_count - 1).map(|&number| &mut self.registers.general[number])
         };
-        match registers.get_mut(*count) {
+        match register {
             Some(register) => *register = bits,
             None => self.stack.push(bits),
         }
-        *count += 1;
     }
 
     /// # Safety
     /// `function` is a C function that takes these arguments.
     #[inline]
-    pub unsafe fn call(&self, function: usize) -> Scalar {
+    pub unsafe fn call(&mut self, function: usize) -> Scalar {
         // SAFETY: by the caller's promise.
-        unsafe { trampoline(function, &self.general, &self.floats, self.stack.as_ptr(), self.stack.len()) }
+        unsafe { self.registers.call(function, &self.stack) };
+        Scalar { general: self.registers.general[0], float: f64::from_bits(self.registers.vector[0]) }
     }
 }
 
 #[unsafe(naked)]
-unsafe extern "C" fn trampoline(
-    function: usize,
-    general: &[u64; 6],
-    floats: &[u64; 8],
-    stack: *const u64,
-    stack_words: usize,
-) -> Scalar {
+unsafe extern "C" fn trampoline(function: usize, registers: &mut Registers, stack: *const u64, stack_words: usize) {
     naked_asm!(
         "push rbp",
         "mov rbp, rsp",
-        // An odd number of words would leave the stack misaligned.
-        "test r8b, 1",
-        "jz 2f",
+        "push rsi",
+        // An even number of words would leave the stack misaligned.
+        "test cl, 1",
+        "jnz 2f",
         "push rax",
         "2:",
-        "sub r8, 1",
+        "sub rcx, 1",
         "jb 3f",
-        "push [rcx + 8 * r8]",
+        "push [rdx + 8 * rcx]",
         "jmp 2b",
         "3:",
-        "movq xmm0, [rdx]",
-        "movq xmm1, [rdx + 8]",
-        "movq xmm2, [rdx + 16]",
-        "movq xmm3, [rdx + 24]",
-        "movq xmm4, [rdx + 32]",
-        "movq xmm5, [rdx + 40]",
-        "movq xmm6, [rdx + 48]",
-        "movq xmm7, [rdx + 56]",
+        ".irp n, 0, 1, 2, 3, 4, 5, 6, 7",
+        "movq xmm\\n, [rsi + {vector} + 8 * \\n]",
+        ".endr",
         "mov r11, rdi",
-        "mov rdi, [rsi]",
-        "mov rdx, [rsi + 16]",
-        "mov rcx, [rsi + 24]",
-        "mov r8, [rsi + 32]",
-        "mov r9, [rsi + 40]",
-        "mov rsi, [rsi + 8]",
+        "mov rax, [rsi]",
+        "mov rcx, [rsi + 8 * 1]",
+        "mov rdx, [rsi + 8 * 2]",
+        "mov rdi, [rsi + 8 * 7]",
+        "mov r8, [rsi + 8 * 8]",
+        "mov r9, [rsi + 8 * 9]",
+        "mov rsi, [rsi + 8 * 6]",
         "call r11",
+        "mov rsi, [rbp - 8]",
+        "mov [rsi], rax",
+        "mov [rsi + 8 * 2], rdx",
+        "movq [rsi + {vector}], xmm0",
+        "movq [rsi + {vector} + 8], xmm1",
         "leave",
         "ret",
+        vector = const std::mem::offset_of!(Registers, vector),
     )
 }
 

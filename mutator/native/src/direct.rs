@@ -17,19 +17,16 @@ pub struct NativeClass {
 
 pub struct Native {
     pub name: &'static str,
-    /// The kinds of the parameters, any receiver first.
-    pub shape: &'static [Kind],
+    /// The kinds of the parameters, any receiver first; `None` for a signature-polymorphic method.
+    pub shape: Option<&'static [Kind]>,
     pub run: NativeFunction,
 }
 
 impl Native {
     pub fn implements(&self, method: &Method) -> bool {
         let receiver = (!method.is_static()).then_some(Kind::Reference);
-        method.name == self.name
-            && receiver
-                .into_iter()
-                .chain(parameters(method).map(|parameter| parameter.kind))
-                .eq(self.shape.iter().copied())
+        let kinds = || receiver.into_iter().chain(parameters(method).map(|parameter| parameter.kind));
+        method.name == self.name && self.shape.is_none_or(|shape| kinds().eq(shape.iter().copied()))
     }
 }
 
@@ -48,7 +45,7 @@ macro_rules! natives {
             name: $class,
             methods: &[$($crate::Native {
                 name: $name,
-                shape: $crate::shape_of(&$function),
+                shape: Some($crate::shape_of(&$function)),
                 run: |thread, arguments| $crate::Implementation::run(&$function, thread, arguments),
             }),*],
         }
