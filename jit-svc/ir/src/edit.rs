@@ -114,6 +114,11 @@ impl Function {
     /// `state` with each value mapped. It shares the outer scopes in which nothing changes.
     pub fn map_state(&mut self, state: State, map: &mut impl FnMut(Value) -> Value) -> State {
         let caller = self[state].caller.map(|caller| self.map_state(caller, map));
+        self.derive_state(state, caller, map)
+    }
+
+    /// `state` with this caller and its own values mapped: itself, if that changes nothing.
+    pub fn derive_state(&mut self, state: State, caller: Option<State>, map: &mut impl FnMut(Value) -> Value) -> State {
         if caller == self[state].caller && self[state].own_values().all(|value| map(value) == value) {
             return state;
         }

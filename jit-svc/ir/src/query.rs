@@ -4,9 +4,17 @@ use std::mem::offset_of;
 
 use craton_layout::{BasicType, Class};
 
-use crate::{Alias, Binary, Cond, Condition, Function, Inst, ObjectStamp, Op, Type, Unary, Value, arithmetic, ranges};
+use crate::{
+    Alias, Binary, Cond, Condition, Function, Inst, ObjectStamp, Op, SwitchTable, Type, Unary, Value, arithmetic,
+    ranges,
+};
 
 impl Function {
+    /// The index of the successor that a switch takes.
+    pub fn switch_successor(&self, table: SwitchTable, key: i64) -> usize {
+        self.switch_tables[table].iter().find(|case| i64::from(case.0) == key).map_or(0, |case| case.1 as usize)
+    }
+
     /// The operands, if the value is the result of `op`.
     pub fn as_binary(&self, value: Value, op: Binary) -> Option<(Value, Value)> {
         let inst = &self[value];

@@ -1,4 +1,4 @@
-//! Removes instructions and parameters whose values nothing needs, and parameters that have been replaced.
+//! Removes instructions and parameters whose values nothing needs, and parameters that are replaced or virtual.
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 use craton_ir::{Block, Function, Inst, Op, Order, State, Value};
@@ -40,7 +40,8 @@ fn find_live(function: &Function, graph: &Graph) -> SecondaryMap<Value, bool> {
     pending.iter().for_each(|&value| is_live[value] = true);
     while let Some(value) = pending.pop() {
         let mut mark = |value: Value| {
-            if !std::mem::replace(&mut is_live[value], true) {
+            if !is_live[value] && !matches!(function[value].op, Op::Virtual) {
+                is_live[value] = true;
                 pending.push(value);
             }
         };

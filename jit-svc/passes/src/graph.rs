@@ -3,7 +3,7 @@
 //! Invariant: a pass that changes an edge replaces the graph with the one that `tidy::run` gives.
 
 use cranelift_entity::SecondaryMap;
-use craton_ir::{AliasSet, Block, Cfg, Function, Loop, Loops, Op, Speculations, State, Value};
+use craton_ir::{AliasSet, Block, Cfg, Condition, Function, Loop, Loops, Op, Speculations, State, Value};
 
 pub struct Graph {
     pub cfg: Cfg,
@@ -23,6 +23,14 @@ impl Graph {
     /// The blocks that jump back to the header.
     pub fn latches(&self, this: Loop) -> &[Block] {
         &self.cfg.predecessors(self.header(this))[1..]
+    }
+
+    /// What the branch that leads to the block has shown.
+    pub fn entry_condition(&self, function: &Function, block: Block) -> Option<Condition> {
+        let &[from] = self.cfg.predecessors(block) else { return None };
+        Some(
+            function[function.terminator(from)].condition()?.with_outcome(function[from].successors[0].target == block),
+        )
     }
 
     /// Every iteration that goes round again passes through the block.

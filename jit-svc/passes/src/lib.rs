@@ -7,11 +7,18 @@ mod barriers;
 mod boxes;
 mod dead_code;
 mod division;
+mod duplicate;
+mod escape;
 mod finish;
 mod frequencies;
 mod graph;
+mod inequalities;
+mod loops;
+mod prover;
+mod selects;
 mod simplify;
 mod sink;
+mod threading;
 mod tidy;
 
 use craton_ir::{Function, verify};
@@ -31,6 +38,8 @@ enum When {
     /// Another pass has reported a change since the last simplification.
     Changed,
     Loops,
+    /// The earlier pass of the same name has changed something.
+    Repeated,
 }
 
 pub struct Pass {
@@ -48,10 +57,34 @@ const SIMPLIFY: Pass = pass("simplify", When::Changed, simplify::run);
 
 pub const PASSES: &[Pass] = &[
     SIMPLIFY,
+    pass("threading", When::Always, threading::run),
+    SIMPLIFY,
+    pass("peel-objects", When::Loops, loops::entry::peel_for_objects),
+    pass("escape", When::Always, escape::run),
+    SIMPLIFY,
+    // Objects that were held by virtual ones can be virtual now.
+    pass("escape", When::Repeated, escape::run),
+    SIMPLIFY,
+    pass("loop-tests", When::Loops, loops::entry::copy_tests),
+    SIMPLIFY,
+    pass("hoist", When::Loops, loops::hoist::run),
+    pass("peel-checks", When::Loops, loops::entry::peel_for_checks),
+    SIMPLIFY,
+    // After `hoist`, as what depended on a guard that it removes can move no more.
+    pass("inequalities", When::Always, inequalities::run),
+    SIMPLIFY,
+    pass("predicate", When::Loops, loops::predicate::run),
+    pass("hoist", When::Loops, loops::hoist::run),
+    pass("selects", When::Always, selects::run),
+    SIMPLIFY,
     pass("boxes", When::Always, boxes::run),
+    pass("polls", When::Loops, loops::polls::run),
     // Late, as the ranges of quotients and remainders are easier to see before.
     pass("division", When::Always, division::run),
+    pass("unroll", When::Loops, loops::unroll::run),
+    SIMPLIFY,
     pass("finish", When::Always, finish::run),
+    pass("widen", When::Loops, loops::widen::run),
     pass("sink", When::Always, sink::run),
     // Last, as it needs the final places of safepoints.
     pass("barriers", When::Always, barriers::run),
@@ -72,11 +105,19 @@ pub fn run_passes<'p>(
     inspect(function, "the front end", true, settings)?;
     let mut graph = tidy::run(function);
     let mut is_simplified = false;
+    let mut effective = Vec::new();
     for pass in passes {
-        if pass.when == When::Changed && is_simplified || pass.when == When::Loops && graph.loops.all.is_empty() {
+        let is_wanted = match pass.when {
+            When::Always => true,
+            When::Changed => !is_simplified,
+            When::Loops => !graph.loops.all.is_empty(),
+            When::Repeated => effective.contains(&pass.name),
+        };
+        if !is_wanted {
             continue;
         }
         let has_changed = (pass.run)(function, &mut graph);
+        effective.extend(has_changed.then_some(pass.name));
         is_simplified = !has_changed && (is_simplified || pass.when == When::Changed);
         inspect(function, pass.name, has_changed || pass.when == When::Changed, settings)?;
     }
@@ -86,7 +127,9 @@ pub fn run_passes<'p>(
 
 fn inspect(function: &Function, stage: &str, has_changed: bool, settings: Settings) -> Result<(), String> {
     if settings.print && has_changed {
-        eprint!("{}", format_args!("; {} after {stage}\n{function}\n", function.method).to_string());
+        // One write, as standard error has no buffer.
+        let text = format!("; {} after {stage}\n{function}", function.method);
+        eprintln!("{text}");
     }
     if settings.verify { verify(function).map_err(|fault| format!("bad IR after {stage}: {fault}")) } else { Ok(()) }
 }

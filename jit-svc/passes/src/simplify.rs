@@ -17,6 +17,7 @@ pub fn run(function: &mut Function, graph: &mut Graph) -> bool {
             builder[block].successors.clear();
             continue;
         }
+        improve_params(&mut builder, graph, block);
         let insts = std::mem::take(&mut builder[block].insts);
         builder[block].insts.reserve(insts.len());
         builder.switch_to(block);
@@ -24,7 +25,6 @@ pub fn run(function: &mut Function, graph: &mut Graph) -> bool {
             Some(this) => builder.assume_writes(loop_writes[this]),
             None => merge_refinements(&mut builder, graph, block),
         }
-        improve_params(&mut builder, graph, block);
         let successors = builder[block].successors.len();
         rebuild(&mut builder, &insts);
         has_lost_edges |= builder[block].successors.len() != successors;
@@ -79,9 +79,6 @@ fn merge_refinements(builder: &mut Builder, graph: &Graph, block: Block) {
 }
 
 fn improve_params(function: &mut Function, graph: &Graph, block: Block) {
-    if graph.cfg.predecessors(block).contains(&block) {
-        return;
-    }
     for index in 0..function[block].params.len() {
         let param = function[block].params[index];
         let common = function.common_stamp(inputs(function, graph, block, index).into_iter());

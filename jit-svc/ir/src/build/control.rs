@@ -99,9 +99,7 @@ impl Builder<'_> {
                 self[value].set_condition(condition);
                 self.prove(condition).map(|(holds, _)| usize::from(!holds))
             }
-            Op::Switch(table) => self.as_integer(self[value].args[0]).map(|key| {
-                self.switch_tables[table].iter().find(|case| i64::from(case.0) == key).map_or(0, |case| case.1 as usize)
-            }),
+            Op::Switch(table) => self.as_integer(self[value].args[0]).map(|key| self.switch_successor(table, key)),
             _ => None,
         };
         if let Some(index) = only_successor {

@@ -1,0 +1,83 @@
+//! Recognizes counters, and loops that end when a counter reaches a limit.
+
+use craton_ir::{Binary, Block, Cond, Condition, Function, Loop, Op, Value};
+
+use crate::Graph;
+
+/// A parameter of a loop to which each iteration adds the same value.
+#[derive(Clone, Copy)]
+pub struct Counter {
+    pub param: Value,
+    pub first: Value,
+    pub step: Value,
+}
+
+/// The loop goes on only while `counter + offset`, wrapped, stands in the relation `cond` to `limit`.
+#[derive(Clone, Copy)]
+pub struct Counted {
+    pub counter: Counter,
+    pub offset: i64,
+    /// `Lt`, `Le`, `Gt`, `Ge` or `Ne`, in the direction of the step if that is a constant.
+    pub cond: Cond,
+    pub limit: Value,
+    /// The block that ends with the test, and the index of its successor inside the loop.
+    pub test: Block,
+    pub side: usize,
+}
+
+impl Counter {
+    pub fn of(function: &Function, graph: &Graph, this: Loop, param: Value) -> Option<Counter> {
+        let index = function[graph.header(this)].params.iter().position(|&other| other == param)?;
+        let mut steps = graph.latches(this).iter().map(|&latch| {
+            match function.as_binary(function.incoming(latch, index), Binary::Add)? {
+                (a, b) if a == param => Some(b),
+                (a, b) => (b == param).then_some(a),
+            }
+        });
+        let step = steps.next()??;
+        let is_counter = steps.all(|other| other == Some(step)) && function[param].ty.is_integer();
+        let first = function.incoming(graph.preheader(this), index);
+        (is_counter && graph.is_invariant(function, this, step)).then_some(Counter { param, first, step })
+    }
+}
+
+impl Counted {
+    /// By the first test that fits, among those that every iteration makes.
+    pub fn of(function: &Function, graph: &Graph, this: Loop) -> Option<Counted> {
+        let own = graph.loops.blocks(this).iter().copied().filter(|&block| graph.loops.innermost(block) == Some(this));
+        own.filter(|&block| graph.is_on_every_path(this, block)).find_map(|test| {
+            let (side, condition) = exit_test(function, graph, this, test)?;
+            [Some(condition), condition.swapped()].into_iter().flatten().find_map(|Condition { cond, a, b: limit }| {
+                let (param, offset) = function.split_constant(a);
+                let counter = Counter::of(function, graph, this, param?)?;
+                let fits = match (cond, function.as_integer(counter.step)) {
+                    (Cond::Lt | Cond::Le, step) => step.is_none_or(|step| step > 0),
+                    (Cond::Gt | Cond::Ge, step) => step.is_some_and(|step| step < 0),
+                    (Cond::Ne, step) => matches!(step, Some(1 | -1)),
+                    _ => false,
+                };
+                (fits && graph.is_invariant(function, this, limit)).then_some(Counted {
+                    counter,
+                    offset,
+                    cond,
+                    limit,
+                    test,
+                    side,
+                })
+            })
+        })
+    }
+
+    /// The block that an iteration enters when it passes the test.
+    pub fn body(&self, function: &Function) -> Block {
+        function[self.test].successors[self.side].target
+    }
+}
+
+/// If the block ends with a branch that may leave the loop: the side that stays, and its condition.
+pub fn exit_test(function: &Function, graph: &Graph, this: Loop, block: Block) -> Option<(usize, Condition)> {
+    let branch = &function[function.terminator(block)];
+    let Op::Branch(_) = branch.op else { return None };
+    let [first, second] = [0, 1].map(|side| graph.loops.contains(this, function[block].successors[side].target));
+    (first != second).then_some((usize::from(second), branch.condition()?.with_outcome(first)))
+}

@@ -1,0 +1,9 @@
+//! The passes that work on loops.
+
+pub mod counted;
+pub mod entry;
+pub mod hoist;
+pub mod polls;
+pub mod predicate;
+pub mod unroll;
+pub mod widen;

@@ -1,0 +1,216 @@
+//! Range-check elimination by predication: a guard on an index that is linear in the loop's counters becomes guards,
+//! before the loop, on its values in the first and the last iteration.
+//!
+//! Invariant: those two values are computed exactly, in 64 bits. If both are within bounds, so are all between them,
+//! and 32-bit arithmetic gives the same values however it wraps on the way.
+
+use craton_ir::{
+    Binary, Builder, Cond, Condition, Function, Inst, Justification, Loop, Op, Range, Speculations, State, Type, Unary,
+    Value,
+};
+use craton_layout::profile::Trap;
+
+use super::counted::{Counted, Counter, exit_test};
+use super::entry::is_warm;
+use super::hoist::trap_for;
+use crate::Graph;
+
+const MAX_DEPTH: u32 = 6;
+/// In bits: the magnitude of an `Int`, and of a counter, which moves by less than 2^32 steps.
+const INT_BITS: u32 = 31;
+
+pub fn run(function: &mut Function, graph: &mut Graph) -> bool {
+    let mut builder = Builder::rebuilding(function);
+    let changed = graph.loops.all.keys().filter(|&this| predicate(&mut builder, graph, this).is_some()).count();
+    changed > 0
+}
+
+struct Candidate {
+    guard: Value,
+    /// With the index first.
+    condition: Condition,
+    trap: Trap,
+    is_after_test: bool,
+}
+
+fn predicate(builder: &mut Builder, graph: &Graph, this: Loop) -> Option<()> {
+    let counted = Counted::of(builder, graph, this).filter(|counted| builder[counted.counter.param].ty == Type::Int)?;
+    let allowed = graph.loop_head(builder, this).filter(|head| head.1.limit && is_warm(builder, graph, this))?.1;
+    let params = builder[graph.header(this)].params.iter();
+    let counters = params.filter_map(|&param| Counter::of(builder, graph, this, param)).collect();
+    let shape = Shape { graph, this, counted, counters };
+    let candidates: Vec<_> =
+        graph.loop_insts(builder, this).filter_map(|guard| shape.candidate(builder, guard, allowed)).collect();
+    candidates.first()?;
+    let state = graph.entry_state(builder, this)?;
+    builder.before_terminator(graph.preheader(this), |builder| {
+        let span = shape.bound_iterations(builder, state);
+        for Candidate { guard, condition, trap, is_after_test } in candidates {
+            let mut token = None;
+            let last = if is_after_test { span.passing } else { span.any };
+            for progress in [builder.long(0), last] {
+                let (index, bound) =
+                    (shape.evaluate(builder, condition.a, progress), builder.convert(condition.b, Type::Long));
+                token = builder.guard(condition.cond, index, bound, trap, state).or(token);
+                if condition.cond != Cond::Below {
+                    // The side that the comparison leaves open must not wrap around.
+                    let is_upper = matches!(condition.cond, Cond::Lt | Cond::Le);
+                    let (cond, end) = if is_upper { (Cond::Ge, i32::MIN) } else { (Cond::Le, i32::MAX) };
+                    let end = builder.long(end.into());
+                    builder.guard(cond, index, end, trap, state);
+                }
+            }
+            let Inst { op: Op::Guard(_, original), block, .. } = builder[guard] else { continue };
+            builder.record_removal(
+                condition,
+                original,
+                block,
+                token.map_or(Justification::Stamps, Justification::Predicate),
+            );
+            builder[guard] = Inst { block, ..Inst::new(Op::Anchor, Type::Token, &[]) };
+        }
+    });
+    Some(())
+}
+
+/// The `Long` number of the last iteration that passes the test, and of the last that starts. Where the step is not a
+/// constant, the first is instead a bound on the distance that the counter moves, and the second is not used.
+struct Span {
+    passing: Value,
+    any: Value,
+}
+
+struct Shape<'a> {
+    graph: &'a Graph,
+    this: Loop,
+    counted: Counted,
+    counters: Vec<Counter>,
+}
+
+impl Shape<'_> {
+    fn stride(&self, function: &Function) -> Option<i64> {
+        function.as_integer(self.counted.counter.step)
+    }
+
+    fn counter(&self, param: Value) -> Option<Counter> {
+        self.counters.iter().copied().find(|counter| counter.param == param)
+    }
+
+    fn candidate(&self, function: &Function, guard: Value, allowed: Speculations) -> Option<Candidate> {
+        let Shape { graph, this, counted, .. } = *self;
+        let Inst { op: Op::Guard(..), block, .. } = function[guard] else { return None };
+        let given = function[guard].condition()?;
+        let condition = if graph.is_invariant(function, this, given.a) { given.swapped()? } else { given };
+        let is_ordering = match condition.cond {
+            Cond::Below => function.range(condition.b).min >= 0,
+            cond => matches!(cond, Cond::Lt | Cond::Le | Cond::Gt | Cond::Ge),
+        };
+        let is_after_test = graph.cfg.dominates(counted.body(function), block);
+        let is_usable = is_ordering
+            && function[condition.a].ty == Type::Int
+            && graph.is_invariant(function, this, condition.b)
+            && !graph.is_invariant(function, this, condition.a)
+            && (is_after_test || self.stride(function).is_some())
+            && function[block].frequency >= function[graph.preheader(this)].frequency
+            && self.magnitude(function, condition.a, MAX_DEPTH)? < 1 << 63;
+        let has_other_exit = || {
+            graph
+                .loops
+                .blocks(this)
+                .iter()
+                .any(|&other| other != counted.test && exit_test(function, graph, this, other).is_some())
+        };
+        let is_reached = is_usable && condition.cond == Cond::Below && !has_other_exit();
+        let trap = trap_for(graph, this, block, allowed, is_reached).filter(|_| is_usable)?;
+        Some(Candidate { guard, condition, trap, is_after_test })
+    }
+
+    /// A bound on the exact value of an expression, if it is linear in the counters.
+    fn magnitude(&self, function: &Function, value: Value, depth: u32) -> Option<u128> {
+        let largest = |value: Value| {
+            let Range { min, max } = function.range(value);
+            u128::from(min.unsigned_abs().max(max.unsigned_abs()))
+        };
+        let is_invariant = |value: Value| self.graph.is_invariant(function, self.this, value);
+        if is_invariant(value) {
+            return Some(largest(value));
+        }
+        let inst = &function[value];
+        let operand = |index: usize| self.magnitude(function, inst.args[index], depth.checked_sub(1)?);
+        let magnitude = match inst.op {
+            // The tested value stays within `Int`, by the guards on the limit.
+            Op::Param if value == self.counted.counter.param => {
+                (1 << INT_BITS) + if self.counted.offset == 0 { 0 } else { 2 << INT_BITS }
+            }
+            Op::Param => {
+                let counter = self.stride(function).and(self.counter(value))?;
+                (1 << INT_BITS) + (largest(counter.step) << (INT_BITS + 1))
+            }
+            Op::Binary(Binary::Add | Binary::Sub) => operand(0)? + operand(1)?,
+            Op::Binary(Binary::Mul) if inst.args.iter().any(|&factor| is_invariant(factor)) => {
+                operand(0)? * operand(1)?
+            }
+            Op::Binary(Binary::Shl) => operand(0)? << (function.as_integer(inst.args[1])? & 31),
+            Op::Unary(Unary::Neg) => operand(0)?,
+            _ => return None,
+        };
+        (magnitude < 1 << 63).then_some(magnitude)
+    }
+
+    /// The exact value of an expression that has a `magnitude`, at a point of a `Span`.
+    fn evaluate(&self, builder: &mut Builder, value: Value, progress: Value) -> Value {
+        if self.graph.is_invariant(builder, self.this, value) {
+            return builder.convert(value, Type::Long);
+        }
+        let Inst { op, args, .. } = builder[value].clone();
+        let Some(&operand) = args.first() else {
+            let counter = self.counter(value).expect("a linear parameter is a counter");
+            let [first, step] = [counter.first, counter.step].map(|value| builder.convert(value, Type::Long));
+            let distance =
+                if self.stride(builder).is_some() { builder.binary(Binary::Mul, progress, step) } else { progress };
+            return builder.binary(Binary::Add, first, distance);
+        };
+        let a = self.evaluate(builder, operand, progress);
+        match op {
+            Op::Binary(Binary::Shl) => builder.binary(Binary::Shl, a, args[1]),
+            Op::Binary(op) => {
+                let b = self.evaluate(builder, args[1], progress);
+                builder.binary(op, a, b)
+            }
+            _ => builder.unary(Unary::Neg, a),
+        }
+    }
+
+    /// Guards that the tested value reaches the limit without wrapping around.
+    fn bound_iterations(&self, builder: &mut Builder, state: State) -> Span {
+        let Counted { counter, offset, cond, limit, .. } = self.counted;
+        let stride = self.stride(builder);
+        let rises = stride.is_none_or(|stride| stride > 0);
+        let start = builder.binary_with(Binary::Add, counter.first, offset);
+        let (forward, end, direction) = if rises { (Cond::Le, i32::MAX, 1) } else { (Cond::Ge, i32::MIN, -1) };
+        if cond == Cond::Ne {
+            builder.guard(forward, start, limit, Trap::LoopLimit, state);
+        }
+        let zero = builder.int(0);
+        if stride.is_none() {
+            builder.guard(Cond::Gt, counter.step, zero, Trap::LoopLimit, state);
+        }
+        let [start, limit, step] = [start, limit, counter.step].map(|value| builder.convert(value, Type::Long));
+        let furthest =
+            builder.binary_with(Binary::Sub, limit, if matches!(cond, Cond::Le | Cond::Ge) { 0 } else { direction });
+        let (beyond, end) = (builder.binary(Binary::Add, furthest, step), builder.long(end.into()));
+        builder.guard(forward, beyond, end, Trap::LoopLimit, state);
+        let distance = if rises {
+            builder.binary(Binary::Sub, furthest, start)
+        } else {
+            builder.binary(Binary::Sub, start, furthest)
+        };
+        let size = stride.map_or(1, i64::abs);
+        let mut whole_steps = |extra: i64| {
+            let total = builder.binary_with(Binary::Add, distance, extra);
+            let total = builder.binary_with(Binary::Max, total, 0);
+            builder.binary_with(Binary::Div, total, size)
+        };
+        Span { passing: whole_steps(0), any: whole_steps(size) }
+    }
+}

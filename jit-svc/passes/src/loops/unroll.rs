@@ -1,0 +1,92 @@
+//! Unrolls small counted loops. The unrolled loop runs while a whole round of iterations is left, with one test and
+//! one poll; the original loop then runs the rest.
+
+use craton_ir::{Binary, Builder, Cond, Condition, Function, Loop, Op, Range};
+
+use super::counted::Counted;
+use super::entry::is_repeatable;
+use crate::Graph;
+use crate::duplicate::{Copy, Duplication};
+use crate::threading::{keep_successor, size};
+
+/// The size of a round, in the measure of `size`.
+const MAX_ROUND_SIZE: usize = 64;
+const MAX_FACTOR: usize = 4;
+/// Iterations for each entry, for each copy.
+const MIN_TRIPS: f32 = 4.0;
+/// Iterations for each call of the function.
+const MIN_FREQUENCY: f32 = 8.0;
+const MAX_STRIDE: i64 = 1 << 16;
+
+pub fn run(function: &mut Function, graph: &mut Graph) -> bool {
+    let plans: Vec<_> = graph.loops.all.keys().filter_map(|this| Some((this, plan(function, graph, this)?))).collect();
+    let mut duplication = Duplication::default();
+    for (this, (counted, factor)) in plans {
+        let copies: Vec<Copy> = (0..factor).map(|_| duplication.copy(function, graph.loops.blocks(this))).collect();
+        let header = graph.header(this);
+        for (index, copy) in copies.iter().enumerate() {
+            let next = copies[(index + 1) % factor].block(header);
+            graph.latches(this).iter().for_each(|&latch| function[copy.block(latch)].successors[0].target = next);
+            if index > 0 {
+                keep_successor(function, copy.block(header), counted.side);
+                for value in function[copy.block(header)].insts.clone() {
+                    if matches!(function[value].op, Op::Poll | Op::LoopHead(_)) {
+                        function[value].op = Op::Checkpoint;
+                    }
+                }
+            }
+        }
+        enter_rounds(function, graph, this, &counted, &copies[0], factor);
+    }
+    duplication.finish(function, graph)
+}
+
+fn plan(function: &Function, graph: &Graph, this: Loop) -> Option<(Counted, usize)> {
+    let (header, preheader) = (graph.header(this), graph.preheader(this));
+    let has_call = || {
+        graph
+            .loop_insts(function, this)
+            .any(|value| function[value].op.is_safepoint() && function[value].block != header)
+    };
+    if !graph.loops.all[this].is_innermost || function[header].frequency < MIN_FREQUENCY || has_call() {
+        return None;
+    }
+    let counted = Counted::of(function, graph, this).filter(|counted| counted.test == header)?;
+    function.as_integer(counted.counter.step).filter(|stride| (-MAX_STRIDE..=MAX_STRIDE).contains(stride))?;
+    function[header].insts.iter().all(|&value| is_repeatable(function[value].op)).then_some(())?;
+    let total: usize = graph.loops.blocks(this).iter().map(|&block| size(function, block)).sum();
+    let trips = function[header].frequency / function[preheader].frequency;
+    let most = (MAX_ROUND_SIZE / total).min(MAX_FACTOR).min((trips / MIN_TRIPS) as usize);
+    (most >= 2).then(|| (counted, 1 << most.ilog2()))
+}
+
+/// Makes the first copy the header of the unrolled loop, which leaves to the original one.
+fn enter_rounds(function: &mut Function, graph: &Graph, this: Loop, counted: &Counted, first: &Copy, factor: usize) {
+    let (header, preheader) = (graph.header(this), graph.preheader(this));
+    let twin = first.block(header);
+    let stride = function.as_integer(counted.counter.step).expect("the plan has a constant step");
+    // How far the tested value must be from the limit, with the limit itself counting as too far.
+    let is_inclusive = matches!(counted.cond, Cond::Le | Cond::Ge);
+    let margin = stride * (factor as i64 - 1) - if is_inclusive { stride.signum() } else { 0 };
+    let full = Range::full(function[counted.limit].ty);
+    let (clamp, end, cond) =
+        if stride > 0 { (Binary::Max, full.min, Cond::Lt) } else { (Binary::Min, full.max, Cond::Gt) };
+    let limit = Builder::rebuilding(function).before_terminator(preheader, |builder| {
+        let clamped = builder.binary_with(clamp, counted.limit, end + margin);
+        builder.binary_with(Binary::Sub, clamped, margin)
+    });
+    let branch = function.terminator(twin);
+    let tested = function[branch].args[usize::from(function[branch].args[0] == counted.limit)];
+    function[branch].set_condition(Condition::new(cond, tested, limit).with_outcome(counted.side == 0));
+
+    let rest = function.add_block();
+    let arguments = function[twin].params.clone();
+    function.append_jump(rest, header, &arguments);
+    function[twin].successors[1 - counted.side].target = rest;
+    function[preheader].successors[0].target = twin;
+    let leaving = function[header].successors[1 - counted.side].probability;
+    for (block, leaving) in [(twin, (leaving * factor as f32).min(0.5)), (header, 2.0 / (factor + 1) as f32)] {
+        function[block].successors[1 - counted.side].probability = leaving;
+        function[block].successors[counted.side].probability = 1.0 - leaving;
+    }
+}

@@ -1,0 +1,122 @@
+//! Jump threading: where the way into a small merge decides the branch at its end, that way gets its own copy of the
+//! merge. Inlined methods that return a `boolean` or `null` leave many such merges.
+
+use cranelift_entity::EntitySet;
+use craton_ir::{Block, Condition, Function, Inst, Op, Type, Value};
+use smallvec::smallvec;
+
+use crate::Graph;
+use crate::duplicate::Duplication;
+
+/// Instructions that cost something, in a block that is copied.
+const MAX_SIZE: usize = 6;
+const MAX_ROUNDS: usize = 4;
+
+pub fn run(function: &mut Function, graph: &mut Graph) -> bool {
+    (0..MAX_ROUNDS).take_while(|_| round(function, graph)).count() > 0
+}
+
+fn round(function: &mut Function, graph: &mut Graph) -> bool {
+    let mut duplication = Duplication::default();
+    let mut changed = EntitySet::<Block>::new();
+    for &merge in &graph.cfg.order {
+        let predecessors = graph.cfg.predecessors(merge);
+        if predecessors.len() < 2 || graph.cfg.is_loop_header(merge) || size(function, merge) > MAX_SIZE {
+            continue;
+        }
+        if predecessors.iter().any(|&from| changed.contains(from)) {
+            continue;
+        }
+        for &from in predecessors {
+            let Some(successor) = outcome(function, graph, merge, from) else { continue };
+            let twin = duplication.copy(function, &[merge]).block(merge);
+            function[from].successors[0].target = twin;
+            keep_successor(function, twin, successor);
+            changed.insert(merge);
+        }
+    }
+    duplication.finish(function, graph)
+}
+
+/// Turns the branch or switch at the end of the block into a jump.
+pub fn keep_successor(function: &mut Function, block: Block, index: usize) {
+    let terminator = function.terminator(block);
+    if function[terminator].op != Op::Jump {
+        function[terminator] = Inst { block, ..Inst::new(Op::Jump, Type::Void, &[]) };
+        let edge = function[block].successors[index];
+        function[block].successors = smallvec![craton_ir::Edge { probability: 1.0, ..edge }];
+    }
+}
+
+/// Roughly, in machine instructions.
+pub fn size(function: &Function, block: Block) -> usize {
+    let cost = |&value: &Value| match function[value].op {
+        Op::Refine | Op::Anchor | Op::Checkpoint | Op::LoopHead(_) | Op::Jump => 0,
+        Op::Store(access) if access.barriers.card => 6,
+        Op::Bulk(_) | Op::Leaf(_) | Op::Switch(_) => 5,
+        op if op.is_safepoint() => 8,
+        _ => 1,
+    };
+    function[block].insts.iter().map(cost).sum()
+}
+
+/// The successor that `merge` goes on to when it is entered from `from`.
+fn outcome(function: &mut Function, graph: &Graph, merge: Block, from: Block) -> Option<usize> {
+    let last = function[function.terminator(merge)].clone();
+    let incoming = |function: &Function, value: Value| {
+        let index = function[merge].params.iter().position(|&param| param == function.origin(value));
+        index.map_or(value, |index| function.incoming(from, index))
+    };
+    match last.op {
+        // A merge that only passes values on is bypassed if that may expose a decision.
+        Op::Jump => {
+            let target = function[merge].successors[0].target;
+            let is_informative = |&argument: &Value| {
+                let value = incoming(function, argument);
+                value != argument && (function.as_constant(value).is_some() || function.object_stamp(value).non_null)
+            };
+            let decides = !graph.cfg.is_loop_header(target)
+                && size(function, target) <= MAX_SIZE
+                && uses_params(function, target);
+            (size(function, merge) == 0 && decides && last.args.iter().any(is_informative)).then_some(0)
+        }
+        Op::Switch(table) => {
+            Some(function.switch_successor(table, function.as_integer(incoming(function, last.args[0]))?))
+        }
+        Op::Branch(cond) => {
+            let (mut a, b) = (incoming(function, last.args[0]), incoming(function, last.args[1]));
+            if function[a].op == Op::ClassOf
+                && function[a].block == merge
+                && let Some(class) = function.object_stamp(incoming(function, function[a].args[0])).exact_class()
+            {
+                a = function.constant(craton_ir::Const::Class(class));
+            }
+            let condition = Condition::new(cond, a, b);
+            let holds = function
+                .decide_by_stamps(condition)
+                .or_else(|| decide_by_path(function, graph, condition, from, merge));
+            holds.map(|holds| usize::from(!holds))
+        }
+        _ => None,
+    }
+}
+
+/// Whether the block ends with a decision, or a jump, that takes one of its parameters.
+fn uses_params(function: &Function, block: Block) -> bool {
+    let last = &function[function.terminator(block)];
+    let is_param = |&value: &Value| function[block].params.contains(&function.origin(value));
+    matches!(last.op, Op::Branch(_) | Op::Switch(_) | Op::Jump) && last.args.iter().any(is_param)
+}
+
+/// By a branch on the same operands, between the merge's dominator and `from`.
+fn decide_by_path(function: &Function, graph: &Graph, wanted: Condition, from: Block, merge: Block) -> Option<bool> {
+    const MAX_STEPS: usize = 8;
+    let top = graph.cfg.dominator(merge)?;
+    let path = std::iter::successors(Some(from), |&block| graph.cfg.dominator(block)).take_while(|&block| block != top);
+    path.take(MAX_STEPS).find_map(|block| {
+        let known = graph.entry_condition(function, block)?;
+        let is_same = |a, b| function.origin(a) == function.origin(b);
+        let is_related = is_same(known.a, wanted.a) && is_same(known.b, wanted.b);
+        [true, false].into_iter().find(|&holds| is_related && known.cond.implies(wanted.with_outcome(holds).cond))
+    })
+}

@@ -1,0 +1,150 @@
+//! Runs IR, and checks each stamp on the way.
+
+use cranelift_entity::SecondaryMap;
+use craton_abi::code::Slot;
+use craton_ir::{Access, Alias, Block, Const, Function, Inst, Op, Stamp, State, Type, Value, arithmetic};
+use craton_layout::{Class, Ptr};
+
+use crate::machine::Machine;
+use crate::program::{Ending, Interpreter, LOCALS, Statement};
+
+pub struct Evaluator<'a> {
+    function: &'a Function,
+    machine: &'a mut Machine,
+    values: SecondaryMap<Value, i64>,
+    /// The code is invalidated at this safepoint, counting down.
+    safepoints_left: usize,
+}
+
+pub fn run(
+    function: &Function,
+    program: &[Statement],
+    machine: &mut Machine,
+    arguments: &[i64],
+    safepoints_left: usize,
+) -> Ending {
+    let mut evaluator = Evaluator { function, machine, values: SecondaryMap::new(), safepoints_left };
+    match evaluator.run(arguments) {
+        Ok(ending) => ending,
+        Err(state) => {
+            let locals = evaluator.deoptimize(state);
+            Interpreter { machine, locals }.run(program, function[state].bci.into())
+        }
+    }
+}
+
+impl Evaluator<'_> {
+    fn get(&self, value: Value) -> i64 {
+        match self.function.as_constant(value) {
+            None => self.values[value],
+            Some(Const::Object { id, .. }) => id.0.into(),
+            Some(Const::Class(class)) => class.address().into(),
+            Some(constant) => constant.bits().unwrap_or(0),
+        }
+    }
+
+    fn set(&mut self, value: Value, bits: i64) {
+        let holds = match self.function[value].stamp {
+            Stamp::Any => true,
+            Stamp::Range(range) => range.contains(bits),
+            Stamp::Object(stamp) if bits == 0 => !stamp.non_null,
+            Stamp::Object(stamp) => craton_ir::ObjectStamp::exactly(self.machine.object(bits).class).implies(stamp),
+        };
+        assert!(holds, "{value} is {bits}, against its stamp");
+        self.values[value] = bits;
+    }
+
+    /// Fails with the state to continue in.
+    fn run(&mut self, arguments: &[i64]) -> Result<Ending, State> {
+        let function = self.function;
+        let (mut block, mut arguments) = (Block::ENTRY, arguments.to_vec());
+        for _ in 0..100_000 {
+            function[block].params.iter().zip(&arguments).for_each(|(&param, &bits)| self.set(param, bits));
+            let mut successor = 0;
+            for &value in &function[block].insts {
+                let inst = &function[value];
+                arguments = inst.args.iter().map(|&operand| self.get(operand)).collect();
+                let holds = inst
+                    .condition()
+                    .map(|test| self.machine.holds(test.cond, function[test.a].ty, arguments[0], arguments[1]));
+                match inst.op {
+                    Op::Return => return Ok(Ending::Returned(arguments[0])),
+                    Op::Guard(..) | Op::Deoptimize(_) if holds != Some(true) => {
+                        return Err(inst.state.expect("it has a state"));
+                    }
+                    Op::Branch(_) => successor = usize::from(holds == Some(false)),
+                    _ => {
+                        let result = self.execute(inst, &arguments, holds == Some(true));
+                        self.set(value, result);
+                    }
+                }
+                if inst.op.is_safepoint() && inst.op != Op::Unlock {
+                    self.safepoints_left =
+                        self.safepoints_left.checked_sub(1).ok_or(inst.state.expect("it has a state"))?;
+                }
+            }
+            block = function[block].successors[successor].target;
+        }
+        Ok(Ending::TooLong)
+    }
+
+    fn execute(&mut self, inst: &Inst, operands: &[i64], holds: bool) -> i64 {
+        let operand_type = || self.function[inst.args[0]].ty;
+        let index = inst.index().map_or(0, |index| {
+            assert!(self.function[index].ty == Type::Long || operands[1] >= 0, "a negative index");
+            operands[1]
+        });
+        // SAFETY: the first operand of an allocation is the address of a class.
+        let class = || unsafe { Ptr::<Class>::from_address(operands[0] as u32) }.expect("a class is not null");
+        match inst.op {
+            Op::Binary(op) => {
+                return arithmetic::binary(op, inst.ty, operands[0], operands[1]).expect("no division by zero");
+            }
+            Op::Unary(op) => return arithmetic::unary(op, operand_type(), inst.ty, operands[0]),
+            Op::Compare(_) => return operands[0].cmp(&operands[1]) as i64,
+            Op::Test(_) => return holds.into(),
+            Op::Select(_) => return operands[if holds { 2 } else { 3 }],
+            Op::Refine | Op::Widen => return operands[0],
+            Op::Load(access) => return self.machine.load(operands[0], access, index),
+            Op::ClassOf => return self.machine.object(operands[0]).class.address().into(),
+            Op::ArrayLength => return self.machine.object(operands[0]).length,
+            Op::New | Op::NewArray(_) => return self.machine.allocate(class(), operands.get(1).copied().unwrap_or(0)),
+            Op::Box(_) => return self.machine.box_of(operands[0]),
+            Op::Store(access) => self.machine.store(operands[0], access, index, operands[operands.len() - 1]),
+            Op::Lock => self.machine.object(operands[0]).locks += 1,
+            Op::Unlock => self.machine.object(operands[0]).locks -= 1,
+            Op::Call(_) => self.machine.call(operands[0]),
+            Op::Guard(..) | Op::Anchor | Op::Checkpoint | Op::LoopHead(_) | Op::Poll | Op::Jump => {}
+            op => panic!("no program needs {op:?}"),
+        }
+        0
+    }
+
+    fn deoptimize(&mut self, state: State) -> [i64; LOCALS] {
+        let state = &self.function[state];
+        for object in &state.objects {
+            self.values[object.identity] = match object.is_cached_box {
+                true => self.machine.box_of(self.get(object.fields[0].2)),
+                false => self.machine.allocate(object.class, object.length.into()),
+            };
+        }
+        for object in &state.objects {
+            for &(offset, basic_type, value) in &object.fields {
+                self.machine.store(
+                    self.get(object.identity),
+                    Access::new(Alias::Any, basic_type, offset as i32),
+                    0,
+                    self.get(value),
+                );
+            }
+        }
+        let mut locals = [0; LOCALS];
+        for &(slot, value) in &state.values {
+            match slot {
+                Slot::Local(local) => locals[usize::from(local)] = self.get(value),
+                _ => self.machine.object(self.get(value)).locks += 1,
+            }
+        }
+        locals
+    }
+}

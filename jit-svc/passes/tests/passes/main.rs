@@ -1,0 +1,10 @@
+//! Tests of the passes: small files that say what must go and what must stay, and generated programs that must behave
+//! the same before and after.
+
+mod evaluator;
+mod generator;
+mod machine;
+mod program;
+mod random_programs;
+mod translator;
+mod world;
