@@ -55,7 +55,7 @@ fn new_array(thread: Current, element: Ptr<Class>, length: i32) -> JavaResult<Ha
 
 fn new_multi_array(thread: Current, element: Ptr<Class>, lengths: Handle) -> JavaResult<Handle> {
     if !(1..=MAX_DIMENSIONS).contains(&(lengths.length() as usize)) {
-        return Err(illegal_argument(thread, "Wrong number of dimensions"));
+        return Err(thread.throw_plain("java/lang/IllegalArgumentException"));
     }
     let lengths = lengths.to_vec::<i32>();
     thread.new_multi_array(array_class(thread, element, &lengths)?, &lengths)

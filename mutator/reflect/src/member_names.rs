@@ -31,6 +31,7 @@ const IS_CONSTRUCTOR: i32 = 0x2_0000;
 const IS_FIELD: i32 = 0x4_0000;
 const CALLER_SENSITIVE: i32 = 0x10_0000;
 const TRUSTED_FINAL: i32 = 0x20_0000;
+const UNCONDITIONAL: i32 = 0x20;
 const KIND_SHIFT: u32 = 24;
 const GET_FIELD: i32 = 1;
 const PUT_FIELD: i32 = 3;
@@ -137,7 +138,7 @@ fn resolve(
     thread: Current,
     name: Handle,
     caller: Option<Ptr<Class>>,
-    _modes: i32,
+    modes: i32,
     speculative: bool,
 ) -> JavaResult<Option<Handle>> {
     if target_method(name).is_some() {
@@ -150,7 +151,8 @@ fn resolve(
     };
     let flags = name.get::<i32>(member!("flags"));
     let request = Request {
-        caller,
+        // The JDK checks the access to fields itself, and a public lookup has no loader to constrain.
+        caller: caller.filter(|_| flags & IS_FIELD == 0 && modes != UNCONDITIONAL),
         class: if class.as_class().is_array() { class!(thread, "java/lang/Object")? } else { class.as_class() },
         name: Symbol::intern(text.string_mutf8()),
         descriptor: Symbol::intern(descriptor(thread, member_type)?),

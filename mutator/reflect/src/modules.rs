@@ -48,14 +48,13 @@ fn define(
 }
 
 fn check_conflicts(thread: Current, loader: Ptr<Loader>, name: Symbol, packages: &[Symbol]) -> JavaResult<()> {
-    let dotted = |package: Symbol| package.to_string().replace('/', ".");
     let is_reserved = |package: &&Symbol| **package == "java" || package.starts_with(b"java/");
     if !matches!(loader.kind, LoaderKind::Boot | LoaderKind::Platform)
-        && let (Some(&package), Some(object)) = (packages.iter().find(is_reserved), thread.loader_object(loader))
+        && let Some(package) = packages.iter().find(is_reserved)
     {
-        let (class, package) = (object.class().name, dotted(package));
+        let (loader, package) = (thread.loader_name(loader), package.to_string().replace('/', "."));
         let message =
-            format_args!("Class loader (instance of): {class} tried to define prohibited package name: {package}");
+            format_args!("Class loader (instance of): {loader} tried to define prohibited package name: {package}");
         return Err(illegal_argument(thread, message));
     }
     let owner = |package: Ptr<Package>| package.module.get().and_then(|module| module.name);
@@ -63,10 +62,7 @@ fn check_conflicts(thread: Current, loader: Ptr<Loader>, name: Symbol, packages:
         Some(taken) if owner(taken) == Some(name) => format!("Module {name} is already defined"),
         Some(taken) => {
             let place = owner(taken).map_or("the unnamed module".into(), |other| format!("another module, {other},"));
-            format!(
-                "Package {} for module {name} is already in {place} defined to the class loader",
-                dotted(taken.name)
-            )
+            format!("Package {} for module {name} is already in {place} defined to the class loader", taken.name)
         }
         // Only the boot layer, whose names are distinct, has modules in the boot and platform loaders.
         None if matches!(loader.kind, LoaderKind::Boot | LoaderKind::Platform) => return Ok(()),
