@@ -76,7 +76,7 @@ impl Duplication {
                 if jumps || copy.blocks.contains_key(&edge.target) {
                     edge.target = copy.block(edge.target);
                 } else {
-                    edge.target = share_exit(function, edge.target);
+                    [function[block].successors[index].target, edge.target] = share_exit(function, edge.target);
                 }
                 function[twin].successors.push(edge);
             }
@@ -101,27 +101,22 @@ impl Duplication {
     }
 }
 
-/// A second block that does what `exit`, a successor of a branch or a call, does.
-fn share_exit(function: &mut Function, exit: Block) -> Block {
-    let twin = function.add_block();
+/// Makes the successor of a branch or a call a merge, and gives two new blocks that lead to it.
+fn share_exit(function: &mut Function, exit: Block) -> [Block; 2] {
     let first = function[exit].insts[0];
-    if function[first].op == Op::Exception {
-        let rest = function.split_block(exit, 1);
+    let exception = Some(function[first].clone()).filter(|inst| inst.op == Op::Exception);
+    if exception.is_some() {
         // The exception becomes the parameter, so that its uses need no change.
-        let original = std::mem::replace(&mut function[first].op, Op::Param);
-        let inst = Inst { op: original, ..function[first].clone() };
-        function[first].block = rest;
-        function[rest].params.push(first);
-        function[exit].insts.clear();
-        for pad in [exit, twin] {
-            let exception = function.append(pad, inst.clone());
-            function.append_jump(pad, rest, &[exception]);
-        }
-    } else {
-        let rest = function.split_block(exit, 0);
-        [exit, twin].into_iter().for_each(|block| function.append_jump(block, rest, &[]));
+        function[first].op = Op::Param;
+        function[exit].insts.remove(0);
+        function[exit].params.push(first);
     }
-    twin
+    [(); 2].map(|()| {
+        let block = function.add_block();
+        let argument = exception.clone().map(|inst| function.append(block, inst));
+        function.append_jump(block, exit, argument.as_slice());
+        block
+    })
 }
 
 struct Repair<'a> {

@@ -28,9 +28,8 @@ impl Graph {
     /// What the branch that leads to the block has shown.
     pub fn entry_condition(&self, function: &Function, block: Block) -> Option<Condition> {
         let &[from] = self.cfg.predecessors(block) else { return None };
-        Some(
-            function[function.terminator(from)].condition()?.with_outcome(function[from].successors[0].target == block),
-        )
+        let side = function.successors(from).position(|successor| successor == block)?;
+        Some(function[function.terminator(from)].condition()?.with_outcome(side == 0))
     }
 
     /// Every iteration that goes round again passes through the block.

@@ -26,14 +26,7 @@ pub fn copy_tests(function: &mut Function, graph: &mut Graph) -> bool {
         if !is_repeatable || size(function, header) > MAX_TEST_SIZE || !is_warm(function, graph, this) {
             continue;
         }
-        let stay = function[header].successors[side].target;
-        // The copy leads back to the header, so the body must not become a merge.
-        let detour = function.add_block();
-        function.append_jump(detour, stay, &[]);
-        function[header].successors[side].target = detour;
-        let copy = duplication.copy(function, &[header]);
-        function[header].successors[side].target = stay;
-        let twin = copy.block(header);
+        let twin = duplication.copy(function, &[header]).block(header);
         let entry = function.add_block();
         let arguments = function[twin].params.clone();
         function.append_jump(entry, header, &arguments);
