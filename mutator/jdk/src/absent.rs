@@ -5,7 +5,7 @@ use craton_native::absent;
 // These are not implemented.
 absent! {
     JVM_CreateThreadSnapshot, JVM_DefineArchivedModules, JVM_DumpClassListToFile, JVM_DumpDynamicArchive,
-    JVM_FindScopedValueBindings, JVM_GetManagement, JVM_LogLambdaFormInvoker, JVM_LookupLambdaProxyClassFromArchive,
+    JVM_FindScopedValueBindings, JVM_LogLambdaFormInvoker, JVM_LookupLambdaProxyClassFromArchive,
     JVM_MaxObjectInspectionAge, JVM_PrintWarningAtDynamicAgentLoad, JVM_RegisterContinuationMethods,
     JVM_RegisterLambdaProxyClassForArchiving, JVM_SetCurrentThread, JVM_SetStackWalkContinuation,
     JVM_TakeVirtualThreadListToUnblock, JVM_VirtualThreadDisableSuspend, JVM_VirtualThreadEnd, JVM_VirtualThreadMount,

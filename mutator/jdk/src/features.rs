@@ -15,11 +15,6 @@ pub const PREVIEW: NativeClass = natives!("jdk/internal/misc/PreviewFeatures" {
     "isPreviewEnabled" => |_: &Thread| vm().options.enable_preview,
 });
 
-/// Without continuations, the class library gives each virtual thread a platform thread of its own.
-pub const CONTINUATION_SUPPORT: NativeClass = natives!("jdk/internal/vm/ContinuationSupport" {
-    "isSupported0" => |_: &Thread| false,
-});
-
 pub const FOREIGN_LINKER_SUPPORT: NativeClass = natives!("jdk/internal/vm/ForeignLinkerSupport" {
     "isSupported0" => |_: &Thread| true,
 });

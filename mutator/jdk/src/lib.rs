@@ -5,6 +5,7 @@
 
 mod absent;
 mod array_copy;
+mod continuation;
 mod features;
 mod libraries;
 mod object;
@@ -17,13 +18,12 @@ mod stack_trace;
 mod stack_walker;
 mod system;
 mod thread;
-mod thread_dump;
 mod unsafe_access;
 mod unsafe_services;
 
 use craton_jni::NativeMethods;
 use craton_native::NativeClass;
-use craton_runtime::{Handle, JavaResult, Natives, Thread, class, vm};
+use craton_runtime::{JavaResult, Natives, Thread, vm};
 
 pub use signals::start_signal_dispatcher;
 
@@ -54,12 +54,15 @@ static NATIVES: &[NativeClass] = &[
     perf::PERF,
     features::CDS,
     features::PREVIEW,
-    features::CONTINUATION_SUPPORT,
+    continuation::SUPPORT,
+    continuation::CONTINUATION,
+    continuation::VIRTUAL_THREAD,
     features::FOREIGN_LINKER_SUPPORT,
 ];
 
 pub fn natives() -> &'static dyn Natives {
-    static ALL: [&[NativeClass]; 3] = [NATIVES, craton_reflect::NATIVES, craton_foreign::NATIVES];
+    static ALL: [&[NativeClass]; 4] =
+        [NATIVES, craton_reflect::NATIVES, craton_foreign::NATIVES, craton_management::NATIVES];
     NativeMethods::install(&ALL)
 }
 
@@ -68,9 +71,4 @@ pub fn start(thread: &'static Thread) -> JavaResult<()> {
     signals::survive_write_errors();
     let loaded = craton_jni::load_java_library(&vm().options.jdk_home);
     loaded.map(drop).map_err(|message| thread.throw("java/lang/UnsatisfiedLinkError", message))
-}
-
-fn string_array<S: AsRef<str>>(thread: &'static Thread, strings: impl IntoIterator<Item = S>) -> JavaResult<Handle> {
-    let strings = strings.into_iter().map(|text| thread.new_string(text.as_ref()).map(Some));
-    thread.new_object_array(class!(thread, "java/lang/String")?, &strings.collect::<JavaResult<Vec<_>>>()?)
 }

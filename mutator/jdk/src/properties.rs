@@ -1,12 +1,20 @@
 //! The system properties that the VM defines.
 
-use craton_native::{NativeClass, natives};
+use craton_native::{NativeClass, natives, string_array};
 use craton_options::{TierMode, VmOptions};
 use craton_runtime::{Handle, JavaResult, Thread, vm};
 
-use crate::string_array;
-
 const DEFAULT_LIBRARY_PATH: &str = "/usr/java/packages/lib:/usr/lib64:/lib64:/lib:/usr/lib";
+/// The command line cannot change these.
+const FIXED: [(&str, &str); 7] = [
+    ("java.vm.name", "Craton 64-Bit VM"),
+    ("java.vm.specification.name", "Java Virtual Machine Specification"),
+    ("java.vm.specification.vendor", "Oracle Corporation"),
+    ("java.vm.specification.version", "25"),
+    ("java.vm.vendor", "The Craton project"),
+    ("java.vm.version", env!("CARGO_PKG_VERSION")),
+    ("jdk.debug", "release"),
+];
 
 pub const RAW: NativeClass = natives!("jdk/internal/util/SystemProps$Raw" {
     "vmProperties" => |thread: &'static Thread| {
@@ -32,23 +40,16 @@ fn properties(options: &VmOptions) -> Vec<(String, String)> {
         TierMode::Eager => "compiled mode",
     };
     let boot_libraries = format!("{home}/lib");
-    let mut own = vec![
+    let defaults = [
         ("java.home", &*home),
         ("java.library.path", &library_path),
         ("java.vm.info", mode),
-        ("java.vm.name", "Craton"),
-        ("java.vm.specification.name", "Java Virtual Machine Specification"),
-        ("java.vm.specification.vendor", "Oracle Corporation"),
-        ("java.vm.specification.version", "25"),
-        ("java.vm.vendor", "The Craton project"),
-        ("java.vm.version", env!("CARGO_PKG_VERSION")),
-        ("jdk.debug", "release"),
         ("sun.boot.library.path", &boot_libraries),
     ];
-    if options.tiers != TierMode::Interpreter {
-        own.push(("sun.management.compiler", "Craton JIT"));
-    }
-    own.into_iter().map(|(key, value)| (key.into(), value.into())).chain(options.properties.iter().cloned()).collect()
+    let compiler = (options.tiers != TierMode::Interpreter).then_some(("sun.management.compiler", "Craton JIT"));
+    let given = options.properties.iter().map(|(key, value)| (&**key, &**value));
+    let all = defaults.into_iter().chain(compiler).chain(given).chain(FIXED);
+    all.map(|(key, value)| (key.into(), value.into())).collect()
 }
 
 fn agent_properties(thread: &'static Thread, properties: Handle) -> JavaResult<Handle> {

@@ -12,8 +12,6 @@ use libc::{SIG_IGN, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use parking_lot::Mutex;
 use signal_hook::iterator::Signals;
 
-use crate::thread_dump::thread_dump;
-
 pub const SIGNAL: NativeClass = natives!("jdk/internal/misc/Signal" {
     "findSignal0" => |_: &Thread, name: Handle| number(&name.string()).unwrap_or(-1),
     "handle0" => handle,
@@ -136,7 +134,7 @@ fn dispatch(thread: &'static Thread, mut signals: Signals) {
 
 fn deliver(thread: &'static Thread, signal: c_int) -> JavaResult<()> {
     if signal == SIGQUIT {
-        let text = thread_dump(thread)?;
+        let text = craton_management::thread_dump(thread)?;
         let _ = thread.blocked(|| std::io::Write::write_all(&mut std::io::stdout(), text.as_bytes()));
         return Ok(());
     }

@@ -44,7 +44,7 @@ fn call_stack_walk(
     mode: i32,
     skip: i32,
     _scope: Option<Handle>,
-    _continuation: Option<Handle>,
+    continuation: Option<Handle>,
     buffer_size: i32,
     start: i32,
     frames: Handle,
@@ -52,7 +52,8 @@ fn call_stack_walk(
     if mode & FILL_LIVE_STACK_FRAMES != 0 {
         return Err(thread.throw("java/lang/UnsupportedOperationException", "LiveStackFrame is not implemented"));
     }
-    let below = thread.activations().skip_while(|frame| is_walker(frame.method.class)).skip(skip as usize);
+    let activations = continuation.map_or_else(|| thread.activations().collect(), |it| thread.frozen_activations(it));
+    let below = activations.into_iter().skip_while(|frame| is_walker(frame.method.class)).skip(skip as usize);
     let shown = below.filter(|frame| mode & SHOW_HIDDEN_FRAMES != 0 || !is_hidden(&frame.method));
     let mut remaining: Remaining = shown.collect::<Vec<_>>().into_iter();
     let anchor = &raw mut remaining as i64;

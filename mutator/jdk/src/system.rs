@@ -4,11 +4,10 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use craton_heap::Cause;
 use craton_layout::LoaderKind;
-use craton_native::{NativeClass, exports, natives};
+use craton_native::{NativeClass, exports, natives, string_array};
 use craton_runtime::{Handle, JavaResult, Thread, vm};
 
 use crate::array_copy::array_copy;
-use crate::string_array;
 
 pub const SYSTEM: NativeClass = natives!("java/lang/System" {
     "registerNatives" => |_: &Thread| (),

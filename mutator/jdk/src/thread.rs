@@ -4,15 +4,14 @@ use std::ffi::CString;
 use std::sync::atomic::AtomicI64;
 
 use craton_layout::ObjRef;
-use craton_native::{NativeClass, exports, is_hidden, natives};
+use craton_native::{NativeClass, element_array, exports, is_hidden, natives};
 use craton_runtime::{Activation, Handle, JavaResult, Thread, class, vm};
-
-use crate::stack_trace::element_array;
 
 pub const THREAD: NativeClass = natives!("java/lang/Thread" {
     "registerNatives" => |_: &Thread| (),
     "currentThread" => |thread: &'static Thread| expand(thread, thread.block.current_thread.get()),
     "currentCarrierThread" => |thread: &'static Thread| expand(thread, thread.block.carrier_thread.get()),
+    "setCurrentThread" => |thread: &'static Thread, _: Handle, current: Handle| thread.set_current_thread(current),
     "scopedValueCache" => |thread: &'static Thread| expand(thread, thread.block.scoped_value_cache.get()),
     "setScopedValueCache" => set_scoped_value_cache,
     // The call itself makes the object escape.
@@ -62,13 +61,12 @@ fn set_native_name(thread: &'static Thread, this: Handle, name: Handle) {
 }
 
 fn all_threads(thread: &'static Thread) -> JavaResult<Handle> {
-    let is_platform = |each: &Handle| each.class().name != "java/lang/ThreadBuilders$BoundVirtualThread";
-    let threads: Vec<_> = thread.all_threads().into_iter().filter(is_platform).map(Some).collect();
+    let threads: Vec<_> = thread.all_threads().into_iter().map(Some).collect();
     thread.new_object_array(class!(thread, "java/lang/Thread")?, &threads)
 }
 
 /// The visible frames of each thread at one moment; `None` for one that is not alive.
-pub fn stacks_of(thread: &'static Thread, java_threads: &[Handle]) -> Vec<Option<Vec<Activation>>> {
+fn stacks_of(thread: &'static Thread, java_threads: &[Handle]) -> Vec<Option<Vec<Activation>>> {
     let visible = |target: &'static Thread| {
         target.activations().filter(|frame| !is_hidden(&frame.method)).take(vm().options.stack_trace_limit()).collect()
     };

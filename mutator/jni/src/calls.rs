@@ -42,21 +42,13 @@ impl Source {
     }
 }
 
-/// Runs Java code while any pending exception is set aside. Libraries do call methods in that state.
-fn keeping_pending<T>(thread: &'static Thread, body: impl FnOnce() -> JavaResult<T>) -> JavaResult<T> {
-    let earlier = thread.take_pending();
-    let result = body()?;
-    let _ = earlier.map(|exception| thread.throw_object(exception));
-    Ok(result)
-}
-
 fn call_virtual(
     thread: &'static Thread,
     receiver: Handle,
     method: Ptr<Method>,
     source: Source,
 ) -> JavaResult<AnyValue> {
-    keeping_pending(thread, || thread.dispatch(method, &source.read(thread, Some(receiver), method)?)).map(AnyValue)
+    thread.dispatch(method, &source.read(thread, Some(receiver), method)?).map(AnyValue)
 }
 
 fn call_exactly(
@@ -65,7 +57,7 @@ fn call_exactly(
     method: Ptr<Method>,
     source: Source,
 ) -> JavaResult<AnyValue> {
-    keeping_pending(thread, || thread.call(method, &source.read(thread, receiver, method)?)).map(AnyValue)
+    thread.call(method, &source.read(thread, receiver, method)?).map(AnyValue)
 }
 
 fn construct(

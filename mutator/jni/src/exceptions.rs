@@ -3,7 +3,7 @@
 use std::ffi::CStr;
 
 use craton_layout::{Class, Ptr};
-use craton_native::entries;
+use craton_native::{JniEnv, JniObject, enter_as_is, entries};
 use craton_runtime::{Handle, JavaResult, Thread};
 use jni_sys::JNI_OK;
 
@@ -37,27 +37,7 @@ entries!(
     }
 
     pub fn ThrowNew(thread: &'static Thread, class: Ptr<Class>, message: Option<&CStr>) -> i32 {
-        // The new exception replaces a pending one, and Java code must not start with one.
-        thread.take_pending();
         status(construct(thread, class, message).map(|exception| thread.throw_object(exception)))
-    }
-
-    pub fn ExceptionOccurred(thread: &'static Thread) -> Option<Handle> {
-        thread.pending()
-    }
-
-    pub fn ExceptionCheck(thread: &'static Thread) -> bool {
-        thread.check().is_err()
-    }
-
-    pub fn ExceptionClear(thread: &'static Thread) {
-        thread.take_pending();
-    }
-
-    pub fn ExceptionDescribe(thread: &'static Thread) {
-        if thread.take_pending().is_some_and(|exception| describe(thread, exception).is_err()) {
-            thread.take_pending();
-        }
     }
 
     pub fn FatalError(thread: &'static Thread, message: Option<&CStr>) {
@@ -66,3 +46,25 @@ entries!(
         std::process::abort();
     }
 );
+
+/// Defines functions that act on the pending exception.
+macro_rules! inspectors {
+    ($($name:ident -> $result:ty = $body:expr;)*) => {$(
+        #[allow(non_snake_case)]
+        pub unsafe extern "C" fn $name(env: JniEnv) -> $result {
+            // SAFETY: native code passes its own thread's `JNIEnv*`.
+            unsafe { enter_as_is(env, $body) }
+        }
+    )*};
+}
+
+inspectors! {
+    ExceptionOccurred -> JniObject = Thread::pending;
+    ExceptionCheck -> u8 = |thread| thread.check().is_err();
+    ExceptionClear -> () = |thread| _ = thread.take_pending();
+    ExceptionDescribe -> () = |thread| {
+        if thread.take_pending().is_some_and(|exception| describe(thread, exception).is_err()) {
+            thread.take_pending();
+        }
+    };
+}

@@ -14,10 +14,12 @@ use smallvec::SmallVec;
 /// HotSpot's limit on what `EnsureLocalCapacity` and `PushLocalFrame` promise.
 const MAX_LOCAL_CAPACITY: i32 = 65536;
 
+/// The handle mark at which each local frame starts, and whether `PushLocalFrame` made it.
+type Frames = SmallVec<[(usize, bool); 8]>;
+
 thread_local! {
-    /// The handle mark at which each local frame starts, and whether `PushLocalFrame` made it.
     /// It has no destructor, as libraries detach their threads, which runs Java code, after those have run.
-    static FRAMES: RefCell<ManuallyDrop<SmallVec<[(usize, bool); 8]>>> = const { RefCell::new(ManuallyDrop::new(SmallVec::new_const())) };
+    static FRAMES: RefCell<ManuallyDrop<Frames>> = const { RefCell::new(ManuallyDrop::new(SmallVec::new_const())) };
 }
 
 /// Runs native code in a local frame of its own. The caller's scope releases the references.

@@ -30,11 +30,8 @@ fn region(thread: &'static Thread, string: Handle, start: i32, length: i32) -> J
 entries!(
     pub fn NewString(thread: &'static Thread, units: *const u16, length: i32) -> JavaResult<Handle> {
         // SAFETY: the caller passes that many.
-        thread.new_string_utf16(if length > 0 {
-            unsafe { std::slice::from_raw_parts(units, length as usize) }
-        } else {
-            &[]
-        })
+        let units = if length > 0 { unsafe { std::slice::from_raw_parts(units, length as usize) } } else { &[] };
+        thread.new_string_utf16(units)
     }
 
     pub fn NewStringUTF(thread: &'static Thread, text: Option<&CStr>) -> JavaResult<Option<Handle>> {

@@ -7,7 +7,7 @@ use std::ffi::{CStr, c_char, c_void};
 use std::ptr;
 
 use craton_layout::{Class, Field, Method, Ptr};
-use craton_runtime::{Handle, JavaResult, Thread, Weak};
+use craton_runtime::{Global, Handle, JavaResult, Thread, Weak};
 
 pub type JniEnv = *mut c_void;
 /// A local, global or weak reference: the address of a root slot.
@@ -60,25 +60,58 @@ macro_rules! absent {
     )*};
 }
 
-#[doc(hidden)]
+/// Throws for a C function that is not implemented, and gives its result.
 pub fn unsupported(name: &str) -> usize {
     let thread = Thread::current().unwrap_or_else(|| panic!("{name} is not implemented"));
     let _ = thread.running(|| thread.throw("java/lang/InternalError", format_args!("{name} is not implemented")));
     0
 }
 
-/// Runs `body` for native code.
+/// Runs `body` for native code. Libraries make calls while an exception is pending, which Java code must not see, so
+/// it is set aside meanwhile; a new one replaces it.
 ///
 /// # Safety
 /// `env` is the current thread's.
 #[inline]
 pub unsafe fn enter<R: IntoC>(env: JniEnv, body: impl FnOnce(&'static Thread) -> JavaResult<R>) -> R::C {
+    let with_exception_aside = |thread: &'static Thread| {
+        let earlier = thread.check().is_err().then(|| set_aside(thread));
+        let result = body(thread);
+        if let Some(exception) = earlier.flatten() {
+            put_back(thread, exception);
+        }
+        result
+    };
+    // SAFETY: by the caller's promise.
+    unsafe { enter_as_is(env, with_exception_aside) }
+}
+
+/// The same, but `body` sees any pending exception.
+///
+/// # Safety
+/// `env` is the current thread's.
+#[inline]
+pub unsafe fn enter_as_is<R: IntoC>(env: JniEnv, body: impl FnOnce(&'static Thread) -> R) -> R::C {
     // SAFETY: by the caller's promise.
     let thread = unsafe { Thread::from_jni_env(env) };
     thread.running(|| {
         let mark = thread.handle_mark();
         body(thread).into_c(thread, mark)
     })
+}
+
+/// In a global root, as the body may release local ones.
+#[cold]
+fn set_aside(thread: &Thread) -> Option<Global> {
+    thread.scope(|| thread.take_pending().map(Global::new))
+}
+
+#[cold]
+fn put_back(thread: &Thread, exception: Global) {
+    if thread.check().is_ok() {
+        thread.throw_object(exception.handle());
+    }
+    exception.release();
 }
 
 pub trait FromC: Sized {

@@ -7,15 +7,26 @@
 mod backtrace;
 mod direct;
 mod entry;
+mod stack_elements;
 
 pub use backtrace::{Backtrace, is_hidden};
 pub use direct::{Implementation, Native, NativeClass, NativeFunction, Outcome, Parameter, shape_of};
-pub use entry::{FromC, IntoC, JniEnv, JniObject, enter, unsupported};
+pub use entry::{FromC, IntoC, JniEnv, JniObject, enter, enter_as_is, unsupported};
+pub use stack_elements::{describe_frame, element_array};
 
 use craton_bytecode::{MethodDescriptor, Parameters};
 use craton_layout::Method;
+use craton_runtime::{Handle, JavaResult, Thread, class};
 
 /// The declared parameters of a method, without its receiver.
 pub fn parameters(method: &Method) -> Parameters<'static> {
     MethodDescriptor::parse(method.descriptor.bytes()).expect("a loaded method has a valid descriptor").parameters()
+}
+
+pub fn string_array<S: AsRef<str>>(
+    thread: &'static Thread,
+    strings: impl IntoIterator<Item = S>,
+) -> JavaResult<Handle> {
+    let strings = strings.into_iter().map(|text| thread.new_string(text.as_ref()).map(Some));
+    thread.new_object_array(class!(thread, "java/lang/String")?, &strings.collect::<JavaResult<Vec<_>>>()?)
 }
