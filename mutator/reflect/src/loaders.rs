@@ -187,23 +187,24 @@ fn assertion_directives(thread: Current) -> JavaResult<Handle> {
     Ok(directives)
 }
 
-fn is_populated(package: &Ptr<Package>) -> bool {
-    !package.name.is_empty() && package.has_classes.load(Ordering::Acquire)
+/// Where the boot loader found a package's classes: its module's location, or else an entry of `-Xbootclasspath/a`.
+/// `None` if it has found none, as for the packages of proxies.
+fn location(package: Ptr<Package>) -> Option<Vec<u8>> {
+    let module = package.module.get().filter(|_| package.has_classes.load(Ordering::Acquire))?;
+    if module.name.is_some() {
+        return module.location.map(|location| location.to_vec());
+    }
+    let mut appended = vm().options.boot_class_path_append.iter();
+    let entry = appended.find(|entry| entry.is_file() || entry.join(package.name.to_string()).is_dir())?;
+    (!package.name.is_empty()).then(|| mutf8::from_str(&entry.to_string_lossy()).into_owned())
 }
 
 fn boot_package_names(thread: Current) -> JavaResult<Handle> {
-    let packages = thread.loader_of(None).packages.entries().filter(is_populated);
+    let packages = thread.loader_of(None).packages.entries().filter(|&package| location(package).is_some());
     string_array(thread, &packages.map(|package| package.name.bytes()).collect::<Vec<_>>())
 }
 
-/// The location of the package's module, or else its entry of `-Xbootclasspath/a`.
 fn boot_package_location(thread: Current, name: Handle) -> JavaResult<Option<Handle>> {
     let package = Symbol::find(name.string_mutf8()).and_then(|name| thread.loader_of(None).find_package(name));
-    let Some(package) = package.filter(is_populated) else { return Ok(None) };
-    if let Some(location) = package.module.get().and_then(|module| module.location) {
-        return thread.new_string_mutf8(&location).map(Some);
-    }
-    let mut appended = vm().options.boot_class_path_append.iter();
-    let entry = appended.find(|entry| entry.is_file() || entry.join(package.name.to_string()).is_dir());
-    entry.map(|entry| thread.new_string(&entry.to_string_lossy())).transpose()
+    package.and_then(location).map(|location| thread.new_string_mutf8(&location)).transpose()
 }

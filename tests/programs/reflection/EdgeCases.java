@@ -92,6 +92,9 @@ public class EdgeCases {
         show("first module", () -> layer("m", "p.q", loader));
         show("same name", () -> layer("m", "r", loader));
         show("same package", () -> layer("n", "p.q", loader));
+        // A proxy of the boot loader is in a package that has no location.
+        Proxy.newProxyInstance(null, new Class<?>[] {Runnable.class}, (proxy, method, arguments) -> null);
+        show("null packages", () -> Arrays.stream(Package.getPackages()).filter(Objects::isNull).count());
         show("java package", () -> layer("o", "java.x", loader));
     }
 
