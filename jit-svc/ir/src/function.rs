@@ -13,7 +13,7 @@ use craton_layout::{Bci, Class, Method, Ptr};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::{Condition, Const, FrameState, ObjectStamp, Op, Range, Stamp, State, Type};
+use crate::{Condition, Const, FrameState, ObjectStamp, Op, Range, Stamp, State, Type, VectorUnit};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Value(u32);
@@ -90,6 +90,8 @@ pub struct Function {
     /// The state before the first instruction, without the method's lock, for a poll in the prologue. It names only
     /// the entry's parameters. On-stack replacement has none.
     pub entry_state: Option<State>,
+    /// What the back end offers. With none, no loop is vectorized.
+    pub vector_unit: Option<VectorUnit>,
     pub values: PrimaryMap<Value, Inst>,
     pub blocks: PrimaryMap<Block, BlockData>,
     pub states: PrimaryMap<State, FrameState>,
@@ -166,6 +168,7 @@ impl Function {
             osr_bci,
             mirror_class: None,
             entry_state: None,
+            vector_unit: None,
             values: PrimaryMap::with_capacity(256),
             blocks: PrimaryMap::new(),
             states: PrimaryMap::new(),

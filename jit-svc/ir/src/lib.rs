@@ -16,6 +16,7 @@ pub mod ranges;
 mod stamp;
 mod state;
 mod text;
+mod vector;
 mod verify;
 
 pub use build::Builder;
@@ -27,4 +28,5 @@ pub use memory::{Access, Alias, AliasSet, Atomic, Barriers, Bulk, Order, Writes}
 pub use op::{Binary, Callee, Const, Op, Speculations, Type, Unary};
 pub use stamp::{ObjectStamp, Range, Stamp};
 pub use state::{FrameState, State, VirtualObject};
+pub use vector::{Lanes, VectorOp, VectorUnit};
 pub use verify::verify;

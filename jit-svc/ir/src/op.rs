@@ -8,7 +8,7 @@ use craton_abi::code::ObjectId;
 use craton_layout::profile::Trap;
 use craton_layout::{BasicType, Class, Kind, Method, Ptr};
 
-use crate::{Access, Alias, Atomic, Bulk, Cond, Order, SwitchTable, Writes};
+use crate::{Access, Alias, Atomic, Bulk, Cond, Lanes, Order, SwitchTable, VectorOp, Writes};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Type {
@@ -23,6 +23,8 @@ pub enum Type {
     /// Proof that a check has passed. It occupies nothing, and appears only in `Inst::after`.
     Token,
     Void,
+    /// Only the passes make these; see `VectorOp`.
+    Vector(Lanes),
 }
 
 impl From<Kind> for Type {
@@ -39,7 +41,9 @@ impl From<BasicType> for Type {
 
 impl Type {
     pub fn kind(self) -> Option<Kind> {
-        [Kind::Int, Kind::Long, Kind::Float, Kind::Double, Kind::Reference].get(self as usize).copied()
+        [Kind::Int, Kind::Long, Kind::Float, Kind::Double, Kind::Reference]
+            .into_iter()
+            .find(|&kind| self == kind.into())
     }
 
     pub fn is_integer(self) -> bool {
@@ -175,6 +179,7 @@ pub enum Op {
     Test(Cond),
     /// (a, b, x, y) -> `x` if the comparison of `a` and `b` holds, else `y`.
     Select(Cond),
+    Vector(VectorOp),
 
     /// (a, b) -> token. Unless the condition holds, deoptimizes to the state, whose instruction is yet to run.
     Guard(Cond, Trap),
@@ -276,6 +281,7 @@ impl Op {
         match self {
             Op::Binary(_) | Op::Unary(_) | Op::Fma | Op::Compare(_) | Op::Test(_) | Op::Select(_) => true,
             Op::Const(_) | Op::Refine | Op::ClassOf | Op::ArrayLength | Op::Widen => true,
+            Op::Vector(op) => op != VectorOp::End,
             Op::Load(access) => access.alias == Alias::Immutable,
             Op::Leaf(leaf) => {
                 matches!(leaf, FloatRemainder | DoubleRemainder | Sin | Cos | Tan | Exp | Log | Log10 | Pow)

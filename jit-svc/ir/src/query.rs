@@ -10,6 +10,11 @@ use crate::{
 };
 
 impl Function {
+    /// It gives or takes a vector.
+    pub fn is_vector_inst(&self, inst: &Inst) -> bool {
+        inst.ty.lanes().is_some() || inst.args.last().is_some_and(|&last| self[last].ty.lanes().is_some())
+    }
+
     /// The index of the successor that a switch takes.
     pub fn switch_successor(&self, table: SwitchTable, key: i64) -> usize {
         self.switch_tables[table].iter().find(|case| i64::from(case.0) == key).map_or(0, |case| case.1 as usize)

@@ -131,6 +131,14 @@ impl Verifier<'_> {
         };
         match (inst.op, &types[..]) {
             (_, types) if types.iter().any(|ty| matches!(ty, Type::Token | Type::Void)) => false,
+            (Op::Select(_), &[a @ Type::Vector(_), b, x, y]) => {
+                a == b
+                    && x == inst.ty
+                    && y == x
+                    && a.lanes().map(|lanes| lanes.count) == x.lanes().map(|lanes| lanes.count)
+            }
+            (Op::Load(_), [_, _]) if inst.ty.lanes().is_some() => has_address(),
+            (Op::Store(_), [_, _, Type::Vector(_)]) => has_address(),
             (Op::Binary(op), &[a, b]) => a == inst.ty && b == if op.is_shift() { Type::Int } else { a },
             (Op::Compare(_), &[a, b]) => a == b,
             (Op::Select(cond), &[_, _, x, y]) => {

@@ -16,7 +16,8 @@ pub fn run(function: &mut Function, graph: &mut Graph) -> bool {
         let mut insts = std::mem::take(&mut function[block].insts);
         let before = arrivals.len();
         for &value in insts.iter().rev() {
-            let latest = uses.values[value].filter(|_| function[value].op.is_pure());
+            let latest = uses.values[value]
+                .filter(|_| function[value].op.is_pure() && !function.is_vector_inst(&function[value]));
             let place = latest.map_or(block, |latest| best_place(function, graph, block, latest));
             if place != block {
                 function[value].block = place;

@@ -64,7 +64,7 @@ impl Builder<'_> {
         match self[value].op {
             Op::LoopHead(_) if !self.is_rebuilding => self.assume_writes(Writes::Everything.into()),
             Op::New | Op::NewArray(_) => self.push_write(AliasSet::EMPTY, Some(value)),
-            op @ Op::Store(access) if access.order != Order::Volatile => {
+            op @ Op::Store(access) if access.order != Order::Volatile && !self.is_vector_inst(&self[value]) => {
                 self.push_write(op.writes().into(), Some(value))
             }
             op => self.assume_writes(op.writes().into()),

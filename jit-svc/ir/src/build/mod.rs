@@ -120,6 +120,7 @@ impl<'f> Builder<'f> {
     /// An existing value, or else the key under which to number the instruction.
     fn simplify(&mut self, inst: &mut Inst) -> Result<Value, Option<Key>> {
         let folded = match inst.op {
+            _ if self.is_vector_inst(inst) => None,
             Op::Binary(_) | Op::Unary(_) | Op::Compare(_) => self.fold_arithmetic(inst),
             Op::Test(_) | Op::Select(_) => self.fold_choice(inst),
             Op::Guard(..) => self.fold_guard(inst),
@@ -146,7 +147,7 @@ impl<'f> Builder<'f> {
         let version = match inst.op {
             Op::Refine => return Err(None),
             op if op.is_pure() && inst.args.len() <= 4 => 0,
-            Op::Load(_) => match self.forward(inst) {
+            Op::Load(_) if inst.ty.lanes().is_none() => match self.forward(inst) {
                 Ok(value) => return Ok(self.with_stamp_of(value, inst)),
                 Err(version) => version.ok_or(None)?,
             },

@@ -10,7 +10,10 @@ use crate::{Access, Alias, Block, Callee, Cfg, Const, Function, Op, Order, Stamp
 
 impl Display for Type {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
-        out.write_str(TYPE_NAMES[*self as usize].1)
+        match self {
+            Type::Vector(lanes) => write!(out, "{}*{}", lanes.element.name(), lanes.count),
+            _ => out.write_str(TYPE_NAMES.iter().find(|row| row.0 == *self).map_or("", |row| row.1)),
+        }
     }
 }
 
@@ -59,6 +62,11 @@ impl Display for Access {
         let flags = [(self.barriers.log, " log"), (self.barriers.card, " card"), (self.is_final, " final")];
         flags.iter().filter(|flag| flag.0).try_for_each(|flag| out.write_str(flag.1))
     }
+}
+
+/// A variant, then what it holds.
+fn words(variant: impl fmt::Debug) -> String {
+    format!("{variant:?}").replace('(', " ").replace(')', "")
 }
 
 struct Printer<'a, 'b> {
@@ -122,6 +130,7 @@ impl Printer<'_, '_> {
         match op {
             Op::Binary(op) => (format!("{op:?}"), String::new()),
             Op::Unary(op) => (format!("{op:?}"), String::new()),
+            Op::Vector(op) => (words(op), String::new()),
             Op::Guard(cond, trap) => (format!("Guard {cond:?}"), format!(" trap={trap:?}")),
             Op::Deoptimize(trap) => with("Deoptimize", trap.map_or(String::new(), |trap| format!(" trap={trap:?}"))),
             Op::LoopHead(allowed) => {
@@ -145,7 +154,7 @@ impl Printer<'_, '_> {
                 let cases = self.function.switch_tables[table].iter();
                 with("Switch", cases.map(|(key, successor)| format!(" case={key}:{successor}")).collect())
             }
-            other => (format!("{other:?}").replace('(', " ").replace(')', ""), String::new()),
+            other => (words(other), String::new()),
         }
     }
 
