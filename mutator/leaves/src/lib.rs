@@ -2,10 +2,12 @@
 //!
 //! Invariant: a leaf never reaches a safepoint, throws or looks at the stack, so raw references stay valid in it.
 
+mod array_hash;
 mod clock;
 mod copy;
 mod hash;
 mod math;
+mod strings;
 
 use craton_abi::calls::Leaf;
 use craton_abi::thread::ThreadBlock;
@@ -34,6 +36,15 @@ pub fn address(leaf: Leaf) -> Option<usize> {
         Leaf::Log => math::log as _,
         Leaf::Log10 => math::log10 as _,
         Leaf::Pow => math::pow as _,
+        Leaf::ArrayHashCode => array_hash::array_hash_code as _,
+        Leaf::EqualBytes => strings::equals as _,
+        Leaf::IndexOfByte => strings::index_of_byte as _,
+        Leaf::CountPositives => strings::count_positives as _,
+        Leaf::InflateToChars => strings::inflate::<2> as _,
+        Leaf::InflateToBytes => strings::inflate::<1> as _,
+        Leaf::CompressChars => strings::compress::<2, 0xff00> as _,
+        Leaf::CompressBytes => strings::compress::<1, 0xff00> as _,
+        Leaf::EncodeAscii => strings::compress::<2, 0xff80> as _,
     };
     Some(function as usize)
 }

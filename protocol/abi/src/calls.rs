@@ -110,7 +110,7 @@ call_table! {
         FailCast,
         /// `rbx`: the value.
         FailStore,
-        /// `rbx`: the class -> `ThreadBlock::result`. This and the next three preserve only `r12` to `r15`.
+        /// `rbx`: the class; `rdx`: its `allocation_size` -> `ThreadBlock::result`. This and the next three preserve only `r12` to `r15`.
         AllocateInstance,
         /// `rbx`: the class; `rbp`: the length, zero-extended -> `ThreadBlock::result`.
         AllocateArray,
@@ -128,8 +128,8 @@ call_table! {
         SelectVirtual,
         /// The same for `invokeinterface`.
         SelectInterface,
-        /// Replaces the interface method in `rbx` with the receiver's implementation.
-        SelectImplementation,
+        /// With the receiver's class in `rbx`: gives its table for the interface `r12` in `rax`, or throws.
+        FindInterface,
     }
 }
 
@@ -160,12 +160,23 @@ call_table! {
         Log,
         Log10,
         Pow,
+        ArrayHashCode,
+        EqualBytes,
+        IndexOfByte,
+        CountPositives,
+        InflateToChars,
+        InflateToBytes,
+        CompressChars,
+        CompressBytes,
+        EncodeAscii,
     }
 }
 
+type LeafMethod = (&'static str, &'static str, &'static str, Leaf);
+
 /// Methods of the JDK that every tier replaces with a leaf, which takes the same arguments (at most six that are not
 /// floating-point), any receiver first: class, name, descriptor.
-const LEAF_METHODS: &[(&str, &str, &str, Leaf)] = &[
+const LEAF_METHODS: &[LeafMethod] = &[
     ("java/lang/System", "nanoTime", "()J", Leaf::NanoTime),
     ("java/lang/System", "currentTimeMillis", "()J", Leaf::CurrentTimeMillis),
     ("java/lang/Math", "sin", "(D)D", Leaf::Sin),
@@ -175,14 +186,39 @@ const LEAF_METHODS: &[(&str, &str, &str, Leaf)] = &[
     ("java/lang/Math", "log", "(D)D", Leaf::Log),
     ("java/lang/Math", "log10", "(D)D", Leaf::Log10),
     ("java/lang/Math", "pow", "(DD)D", Leaf::Pow),
+    ("jdk/internal/util/ArraysSupport", "vectorizedHashCode", "(Ljava/lang/Object;IIII)I", Leaf::ArrayHashCode),
+];
+
+/// Static methods whose entry first tries a leaf. That takes the same arguments, none of them wide, and gives the
+/// result as an `i64`, or `Leaf::DECLINED`, having changed nothing.
+const ATTEMPTED_METHODS: &[LeafMethod] = &[
+    ("java/lang/StringLatin1", "equals", "([B[B)Z", Leaf::EqualBytes),
+    ("java/lang/StringLatin1", "indexOfChar", "([BIII)I", Leaf::IndexOfByte),
+    ("java/lang/StringLatin1", "inflate", "([BI[CII)V", Leaf::InflateToChars),
+    ("java/lang/StringLatin1", "inflate", "([BI[BII)V", Leaf::InflateToBytes),
+    ("java/lang/StringUTF16", "compress", "([CI[BII)I", Leaf::CompressChars),
+    ("java/lang/StringUTF16", "compress", "([BI[BII)I", Leaf::CompressBytes),
+    ("java/lang/StringCoding", "countPositives", "([BII)I", Leaf::CountPositives),
+    ("java/lang/StringCoding", "implEncodeISOArray", "([BI[BII)I", Leaf::CompressBytes),
+    ("java/lang/StringCoding", "implEncodeAsciiArray", "([CI[BII)I", Leaf::EncodeAscii),
 ];
 
 impl Leaf {
+    pub const DECLINED: i64 = i64::MIN;
+
     /// The leaf that does all the work of `method`.
     pub fn replacing(method: &Method) -> Option<Leaf> {
-        let row = LEAF_METHODS
-            .iter()
-            .find(|row| method.name == row.1 && method.class.name == row.0 && method.descriptor == row.2);
+        Self::find(LEAF_METHODS, method)
+    }
+
+    /// The leaf that does the work of `method` unless that would throw.
+    pub fn attempting(method: &Method) -> Option<Leaf> {
+        Self::find(ATTEMPTED_METHODS, method)
+    }
+
+    fn find(rows: &[LeafMethod], method: &Method) -> Option<Leaf> {
+        let row =
+            rows.iter().find(|row| method.name == row.1 && method.class.name == row.0 && method.descriptor == row.2);
         row.filter(|_| method.class.loader.kind == LoaderKind::Boot).map(|row| row.3)
     }
 }

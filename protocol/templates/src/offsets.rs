@@ -25,6 +25,7 @@ macro_rules! offsets {
 }
 
 offsets!(class of Class {
+    SHAPE = shape,
     ELEMENT_TYPE = element_type,
     ELEMENT_SHIFT = element_shift,
     ALLOCATION_SIZE = allocation_size,

@@ -57,6 +57,8 @@ fn compile(method: Ptr<Method>) -> Result<CompiledMethod, CodeError> {
         compile_run(&mut e, start)?;
     }
     e.emit_cold_paths();
+    // The return address of a last call lies inside the code too.
+    asm!(e.a; int3);
 
     let entries = e.tier.blocks.entries(&e.a);
     let (code, relocations) = e.a.finish();

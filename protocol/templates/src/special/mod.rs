@@ -3,6 +3,7 @@
 //! Invariant: an entry neither throws nor reaches a safepoint. Where that may be needed, it goes on to the method's
 //! ordinary entry, with the arguments and `rbx` as they came.
 
+mod allocation;
 mod library;
 mod linkers;
 mod raw_access;
@@ -24,6 +25,10 @@ pub fn special_entry(method: Ptr<Method>, ordinary_entry: u32) -> Option<Vec<u8>
     let generate: Generate = match method.class.name.bytes() {
         _ if method.flags.contains(MethodFlags::LINKER) => linkers::generate,
         _ if Leaf::replacing(&method).is_some() => call_leaf,
+        _ if Leaf::attempting(&method).is_some() => attempt_leaf,
+        b"java/lang/Object" if method.name == "clone" => allocation::clone,
+        b"java/lang/reflect/Array" if method.name == "newArray" => allocation::new_array,
+        b"jdk/internal/misc/Unsafe" if method.name == "allocateInstance" => allocation::allocate_instance,
         b"jdk/internal/misc/Unsafe" => raw_access::generate,
         name => library::generator(name)?,
     };
@@ -34,6 +39,17 @@ pub fn special_entry(method: Ptr<Method>, ordinary_entry: u32) -> Option<Vec<u8>
     a.mov_immediate(Dword, RAX, ordinary_entry.into());
     a.jump_indirect(RAX);
     Some(a.finish().0)
+}
+
+fn attempt_leaf(a: &mut Assembler, method: &Method, ordinary: Label) -> Option<()> {
+    const _: () = assert!(Leaf::DECLINED == i64::MIN);
+    // An odd number, which aligns the stack.
+    let saved = &ARGUMENTS[..usize::from(method.argument_slots) | 1];
+    saved.iter().for_each(|&register| asm!(a; push Rq(register)));
+    a.call_slot(Leaf::attempting(method)?.slot());
+    saved.iter().rev().for_each(|&register| asm!(a; pop Rq(register)));
+    asm!(a; cmp rax, 1; jo BYTE =>ordinary; ret);
+    Some(())
 }
 
 /// The first six argument registers are those of C, so arguments only move down, over the gaps.

@@ -17,8 +17,6 @@ pub fn find_secondary(a: &mut Assembler, slot: Register, subtype: Register, supe
     a.mov(Dword, slot, Address::at(supertype, class::SECONDARY_HASH));
     a.alu(Alu::And, Dword, slot, Address::at(subtype, class::SECONDARY_MASK));
     a.alu(Alu::Add, Dword, slot, Address::at(subtype, class::SECONDARIES));
-    // A class may have no table.
-    a.jump_if(Flags::EQUAL, missing);
     let probe = a.here();
     a.alu(Alu::Compare, Dword, supertype, Address::at(slot, secondary::CLASS));
     a.skip_if(Flags::EQUAL, found);
@@ -88,7 +86,6 @@ pub fn selection(a: &mut Assembler, directory: &mut Directory, fail_receiver: La
     a.alu_immediate(Alu::Compare, Byte, Address::at(RBP, resolved::KIND), Dispatch::Interface as i32);
     a.jump_if(Flags::ABOVE, appendix);
     a.jump_if(Flags::BELOW, select);
-    directory.define(a, Stub::SelectImplementation);
     a.mov(Dword, R12, Address::at(RBX, method::CLASS));
     a.mov(Dword, RBP, Address::field(RDI, CLASS_OFFSET));
     find_secondary(a, RAX, RBP, R12, missing);
@@ -106,6 +103,11 @@ pub fn selection(a: &mut Assembler, directory: &mut Directory, fail_receiver: La
     a.mov(Dword, RBX, Address::field(RDI, CLASS_OFFSET));
     find_secondary(a, RAX, RBX, R12, missing);
     a.jump(other);
+
+    directory.start(a, Stub::FindInterface, "find interface");
+    find_secondary(a, RAX, RBX, R12, missing);
+    a.mov(Dword, RAX, Address::at(RAX, secondary::METHODS));
+    asm!(a; ret);
 
     asm!(a; =>missing; mov ebx, edi; mov ebp, r12d; jmp =>fail_receiver);
 

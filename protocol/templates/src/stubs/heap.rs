@@ -63,14 +63,22 @@ pub fn logs(a: &mut Assembler, directory: &mut Directory) {
     );
 }
 
-/// Allocates the `rdx` bytes of an object of class `rbx`, and leaves its address in `rax`.
-fn bump(a: &mut Assembler, slow: Label) {
+/// Allocates `size` bytes for an object of `class`, and leaves its address in `rax`. Changes `size`.
+pub fn bump(a: &mut Assembler, class: Register, size: Register, slow: Label) {
     a.mov(Qword, RAX, HEAP_TOP);
-    a.alu(Alu::Add, Qword, RDX, RAX);
-    a.alu(Alu::Compare, Qword, RDX, HEAP_END);
-    a.skip_if(Flags::ABOVE, slow);
-    a.store(Qword, HEAP_TOP, RDX);
-    a.store(Dword, Address::at(RAX, CLASS_OFFSET), RBX);
+    a.alu(Alu::Add, Qword, size, RAX);
+    a.alu(Alu::Compare, Qword, size, HEAP_END);
+    a.jump_if(Flags::ABOVE, slow);
+    a.store(Qword, HEAP_TOP, size);
+    a.store(Dword, Address::at(RAX, CLASS_OFFSET), class);
+}
+
+/// `length` is zero-extended, so a negative one counts as at least 2 GiB, which fits no buffer.
+pub fn size_array(a: &mut Assembler, size: Register, array_class: Register, length: Register) {
+    a.encode(op::MOVZX_BYTE, Dword, size, Address::at(array_class, class::ELEMENT_SHIFT));
+    asm!(a; shlx Rq(size), Rq(length), Rq(size));
+    a.alu_immediate(Alu::Add, Qword, size, ARRAY_DATA_OFFSET as i32 + 7);
+    a.alu_immediate(Alu::And, Qword, size, -8);
 }
 
 fn return_object(a: &mut Assembler) {
@@ -90,17 +98,14 @@ fn slow_path(a: &mut Assembler, slow: Label, call: RuntimeCall) {
 pub fn allocation(a: &mut Assembler, directory: &mut Directory) {
     directory.start(a, Stub::AllocateInstance, "allocate instance");
     let slow = a.label();
-    a.mov(Dword, RDX, Address::at(RBX, class::ALLOCATION_SIZE));
-    bump(a, slow);
+    bump(a, RBX, RDX, slow);
     return_object(a);
     slow_path(a, slow, RuntimeCall::NewInstance);
 
-    // A negative length counts as at least 2 GiB, which fits no buffer.
     directory.start(a, Stub::AllocateArray, "allocate array");
     let slow = a.label();
-    a.encode(op::MOVZX_BYTE, Dword, RCX, Address::at(RBX, class::ELEMENT_SHIFT));
-    asm!(a; shlx rdx, rbp, rcx; add rdx, ARRAY_DATA_OFFSET as i32 + 7; and rdx, -8);
-    bump(a, slow);
+    size_array(a, RDX, RBX, RBP);
+    bump(a, RBX, RDX, slow);
     a.store(Dword, Address::at(RAX, ARRAY_LENGTH_OFFSET), RBP);
     return_object(a);
     slow_path(a, slow, RuntimeCall::NewArray);

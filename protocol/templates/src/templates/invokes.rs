@@ -4,13 +4,13 @@ use craton_abi::calls::Stub;
 use craton_abi::code::Target;
 use craton_abi::registers::{ARGUMENTS, CALLEE, RAX, RBP, RBX, RDI};
 use craton_bytecode::InvokeKind;
-use craton_layout::{Dispatch, Resolved, Use};
+use craton_layout::{Class, Dispatch, Ptr, Resolved, Use};
 
 use super::checks::{check_null, load_profiled_class};
 use crate::assembler::Address;
 use crate::assembler::Width::{Dword, Qword};
 use crate::emitter::{Emitter, Entry, Tier};
-use crate::offsets::{overflow_argument, resolved};
+use crate::offsets::{R12, overflow_argument, resolved};
 
 pub fn invoke<T: Tier>(e: &mut Emitter<T>, kind: InvokeKind, index: u16) {
     let usage = match kind {
@@ -35,10 +35,8 @@ pub fn invoke<T: Tier>(e: &mut Emitter<T>, kind: InvokeKind, index: u16) {
         None => {}
     }
     match entry.known {
-        Some(known) if kind != InvokeKind::Interface || known.checked_interface().is_none() => {
-            select_known(e, kind, entry, known);
-        }
-        _ => select_unknown(e, kind, entry),
+        Some(known) => select_known(e, kind, entry, known),
+        None => select_unknown(e, kind, entry),
     }
     T::call(e, index);
 }
@@ -48,19 +46,22 @@ fn select_known<T: Tier>(e: &mut Emitter<T>, kind: InvokeKind, entry: Entry, kno
     let method = method.expect("a ready entry has its method");
     let dispatch =
         if matches!(kind, InvokeKind::Special | InvokeKind::Static) { Dispatch::Direct } else { known.dispatch() };
-    if dispatch == Dispatch::Virtual {
-        // A profile has left the receiver's class there.
-        if T::cells(e).is_none() {
-            load_profiled_class(e, RDI);
-        }
-        return e.a.mov(Dword, CALLEE, Address::at(RBX, method.table_offset));
+    let checked_interface = known.checked_interface().filter(|_| kind == InvokeKind::Interface);
+    let needs_class = checked_interface.is_some() || matches!(dispatch, Dispatch::Virtual | Dispatch::Interface);
+    // A profile has left the receiver's class in `rbx`.
+    if needs_class && T::cells(e).is_none() {
+        load_profiled_class(e, RDI);
     }
-    if kind == InvokeKind::Static {
-        T::rely_on_initialized(e, method.class);
+    if let Some(interface) = checked_interface {
+        find_interface(e, interface);
     }
-    e.a.mov_target(CALLEE, Target::Method(method));
     match dispatch {
-        Dispatch::Interface => T::call_site(e, Stub::SelectImplementation.slot()),
+        Dispatch::Virtual => e.a.mov(Dword, CALLEE, Address::at(RBX, method.table_offset)),
+        Dispatch::Interface => {
+            find_interface(e, method.class);
+            e.a.mov(Dword, CALLEE, Address::at(RAX, method.table_offset));
+        }
+        Dispatch::Direct => e.a.mov_target(CALLEE, Target::Method(method)),
         Dispatch::Appendix => {
             let slot = usize::from(known.argument_slots.load(std::sync::atomic::Ordering::Relaxed));
             let register = ARGUMENTS.get(slot).copied();
@@ -69,9 +70,17 @@ fn select_known<T: Tier>(e: &mut Emitter<T>, kind: InvokeKind, entry: Entry, kno
             if register.is_none() {
                 e.a.store(Qword, overflow_argument(slot), RAX);
             }
+            e.a.mov_target(CALLEE, Target::Method(method));
         }
-        Dispatch::Direct | Dispatch::Virtual => {}
     }
+    if kind == InvokeKind::Static {
+        T::rely_on_initialized(e, method.class);
+    }
+}
+
+fn find_interface<T: Tier>(e: &mut Emitter<T>, interface: Ptr<Class>) {
+    e.a.mov_target(R12, Target::Class(interface));
+    T::call_site(e, Stub::FindInterface.slot());
 }
 
 fn select_unknown<T: Tier>(e: &mut Emitter<T>, kind: InvokeKind, entry: Entry) {

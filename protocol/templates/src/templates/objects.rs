@@ -2,7 +2,7 @@
 
 use craton_abi::calls::Stub;
 use craton_abi::code::Target;
-use craton_abi::registers::{RAX, RBP, RBX};
+use craton_abi::registers::{RAX, RBP, RBX, RDX};
 use craton_bytecode::Condition;
 use craton_layout::{Class, Kind, Resolved, Use};
 
@@ -10,7 +10,7 @@ use super::checks::{check_null, claim_null_check, is_non_null, with_class_unless
 use crate::assembler::Width::{Byte, Dword};
 use crate::assembler::{Address, Flags, op};
 use crate::emitter::{Emitter, Entry, Tier, Value, When};
-use crate::offsets::RESULT;
+use crate::offsets::{RESULT, class};
 
 /// Calls what allocates, and pushes the object. The operand stack is flushed.
 pub fn push_allocated<T: Tier>(e: &mut Emitter<T>, slot: u32) {
@@ -21,11 +21,15 @@ pub fn push_allocated<T: Tier>(e: &mut Emitter<T>, slot: u32) {
 
 pub fn new<T: Tier>(e: &mut Emitter<T>, index: u16) {
     let entry = T::resolve(e, index, Use::NEW);
-    if let Some(class) = entry.known.and_then(Resolved::class) {
-        T::rely_on_initialized(e, class);
-    }
     e.flush();
     e.load_class(RBX, entry);
+    match entry.known.and_then(Resolved::class) {
+        Some(class) => {
+            T::rely_on_initialized(e, class);
+            e.a.mov_immediate(Dword, RDX, class.allocation_size.into());
+        }
+        None => e.a.mov(Dword, RDX, Address::at(RBX, class::ALLOCATION_SIZE)),
+    }
     push_allocated(e, Stub::AllocateInstance.slot());
 }
 
