@@ -2,12 +2,12 @@
 //!
 //! Invariant: an exception that no scope catches goes back to the runtime in a state that lists the locks still held.
 
-use craton_abi::calls::RuntimeCall;
-use craton_ir::{Cond, Const, Inst, ObjectStamp, Op, Type, Value};
+use craton_abi::calls::{Leaf, RuntimeCall};
+use craton_ir::{Cond, Inst, ObjectStamp, Op, Type, Value};
 use craton_layout::profile::Trap;
 
 use crate::branches::UNLIKELY;
-use crate::parser::{Dead, Parser, Scope};
+use crate::parser::{Dead, Flow, Parser, Scope};
 
 impl Scope {
     fn has_handler(&self) -> bool {
@@ -85,12 +85,14 @@ impl Parser<'_, '_> {
             if edge.catch_type == 0 {
                 return catch(self);
             }
-            // The runtime resolves the class. If it then finds a handler, the next compilation has the class.
-            let Some(class) = self.resolution(edge.catch_type).class() else {
-                return self.leave_by(RuntimeCall::Throw, &[exception], false);
+            let declined = match self.resolution(edge.catch_type).class() {
+                Some(class) => {
+                    let class = self.class_constant(class);
+                    self.branch_off(Cond::Instance, [exception, class], 0.5, catch)
+                }
+                None => self.pass_unresolved_handler(exception, edge.catch_type),
             };
-            let class = self.ir.constant(Const::Class(class));
-            if let Err(dead) = self.branch_off(Cond::Instance, [exception, class], 0.5, catch) {
+            if let Err(dead) = declined {
                 return dead;
             }
         }
@@ -103,5 +105,14 @@ impl Parser<'_, '_> {
         let exit = self.exit(Some(exception));
         self.callers.last_mut().expect("a caller has a handler").throws.push(exit);
         Dead
+    }
+
+    /// An exception that a handler's class might catch goes to the runtime, which resolves the class for next time.
+    fn pass_unresolved_handler(&mut self, exception: Value, catch_type: u16) -> Flow {
+        let holder = self.scope.method.class;
+        let arguments = [self.ir.class_of(exception), self.class_constant(holder), self.ir.int(catch_type.into())];
+        let may_catch = self.ir.emit(Inst::new(Op::Leaf(Leaf::MayBeSubclass), Type::Int, &arguments));
+        let operands = [may_catch, self.ir.int(0)];
+        self.branch_off(Cond::Ne, operands, 0.0, |parser| parser.leave_by(RuntimeCall::Throw, &[exception], false))
     }
 }

@@ -11,6 +11,7 @@ mod strings;
 
 use craton_abi::calls::Leaf;
 use craton_abi::thread::ThreadBlock;
+use craton_layout::{Class, Ptr};
 
 pub use clock::{current_time_millis, nano_time};
 pub use copy::{array_copy, copy_bytes};
@@ -25,6 +26,7 @@ pub fn address(leaf: Leaf) -> Option<usize> {
         Leaf::CopyReferences => copy::copy_references as _,
         Leaf::ArrayCopy => array_copy as _,
         Leaf::IdentityHash => identity_hash as _,
+        Leaf::MayBeSubclass => may_be_subclass as _,
         Leaf::FloatRemainder => math::float_remainder as _,
         Leaf::DoubleRemainder => math::double_remainder as _,
         Leaf::NanoTime => nano_time as _,
@@ -47,6 +49,10 @@ pub fn address(leaf: Leaf) -> Option<usize> {
         Leaf::EncodeAscii => strings::compress::<2, 0xff80> as _,
     };
     Some(function as usize)
+}
+
+extern "C" fn may_be_subclass(class: Ptr<Class>, holder: Ptr<Class>, index: u32) -> u32 {
+    class.may_be_subclass_of(&holder, index as u16).into()
 }
 
 extern "C" fn flush_log(thread: &ThreadBlock) {

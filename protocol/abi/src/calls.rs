@@ -149,6 +149,8 @@ call_table! {
         ArrayCopy,
         /// (object) -> its identity hash, which it assigns if there is none.
         IdentityHash,
+        /// (class, holder, pool index) -> 1 if the class or a superclass has the name of that unresolved class entry.
+        MayBeSubclass,
         FloatRemainder,
         DoubleRemainder,
         NanoTime,

@@ -259,6 +259,11 @@ impl Class {
         std::iter::successors(Some(Ptr::to(self)), |class| class.superclass)
     }
 
+    /// Whether this class or a superclass has the name in a class entry of `holder`. It loads nothing.
+    pub fn may_be_subclass_of(&self, holder: &Class, index: u16) -> bool {
+        holder.pool.text(index).is_some_and(|name| self.lineage().any(|class| class.name.bytes() == name))
+    }
+
     /// Every interface that the class implements or extends, directly or not, in no order.
     pub fn all_interfaces(&self) -> impl Iterator<Item = Ptr<Class>> + use<> {
         self.secondaries.as_slice().iter().filter_map(|slot| slot.class).filter(|class| class.is_interface())

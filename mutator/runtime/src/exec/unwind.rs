@@ -47,10 +47,9 @@ impl Thread {
     fn find_handler(&self, method: Ptr<Method>, bci: Bci, exception: &mut Handle) -> Option<Bci> {
         for handler in method.handlers.iter().filter(|handler| handler.covers(bci)) {
             // Comparing names first keeps unwinding from loading classes, for which the stack may have no room.
-            let name = method.class.pool.text(handler.catch_type).unwrap_or_default();
             if handler.catch_type == 0 {
                 return Some(handler.handler.into());
-            } else if exception.class().lineage().any(|class| class.name.bytes() == name) {
+            } else if exception.class().may_be_subclass_of(&method.class, handler.catch_type) {
                 let resolve = || self.resolve_class_entry(method.class, handler.catch_type);
                 match self.with_stack_reserve(resolve).unwrap_or_else(resolve) {
                     Ok(class) if exception.is_instance_of(class) => return Some(handler.handler.into()),
