@@ -4,6 +4,7 @@
 //! whatever other threads have allocated since.
 
 use std::cell::Cell;
+use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
 use craton_abi::thread::HeapLocal;
@@ -27,6 +28,8 @@ const BYTES_PER_ASSIST: usize = 32 * KIB;
 /// Indices in `HeapLocal::private`.
 const REQUESTS_SINCE_REFUSAL: usize = 0;
 const BUFFER_BYTES: usize = 1;
+/// Where the buffer starts, if it is in the old space; else zero.
+pub(crate) const OLD_BUFFER_START: usize = 2;
 
 thread_local! {
     /// The size of the request that this thread's last collection made room for.
@@ -61,7 +64,7 @@ impl Heap {
     pub fn allocate_pinned(&self, local: &HeapLocal, class: Ptr<Class>, size: usize) -> Option<ObjRef> {
         let granted = self.admit(local, size)?;
         let mut allocator = self.pinned_allocator.lock();
-        if allocator.current.len() < size && !granted && !self.old_has_room(&self.old.lock(), size) {
+        if allocator.cursor(size).len() < size && !granted && !self.old_has_room(&self.old.lock(), size) {
             return None;
         }
         let address = allocator.allocate(size, &self.old)?;
@@ -83,38 +86,51 @@ impl Heap {
         let buffer = (2 * local.private[BUFFER_BYTES].get()).clamp(FIRST_BUFFER_BYTES, LAST_BUFFER_BYTES);
         // A buffer with much room left is kept for the objects that follow.
         let alone = self.config.stress.is_some() || size >= buffer || local.end.get() - local.top.get() > buffer / 8;
-        let range = self.eden.take(size, if alone { size } else { buffer }, granted)?;
+        if !alone {
+            self.retire_old_buffer(local);
+        }
+        let range = if !alone && !granted && self.is_pretenuring() {
+            self.take_old_buffer(local, size, buffer)?
+        } else {
+            let range = self.eden.take(size, if alone { size } else { buffer }, granted)?;
+            self.assist_if_late(range.len());
+            range
+        };
         local.private[BUFFER_BYTES].set(buffer);
         if !alone {
             local.top.set(range.start + size);
             local.end.set(range.end);
         }
-        self.assist_if_late(range.len());
-        // SAFETY: eden has just handed out the memory, zeroed.
+        // SAFETY: the memory has just been handed out, zeroed.
         unsafe { initialize(range.start, class, size, length) }
     }
 
     fn allocate_large(&self, class: Ptr<Class>, size: usize, length: u32, granted: bool) -> Option<ObjRef> {
         debug_assert!(size > ALWAYS_YOUNG_BYTES);
+        let range = self.take_old(size, 0, granted)?;
+        // SAFETY: the memory has just been handed out, zeroed.
+        let object = unsafe { initialize(range.start, class, size, length) };
+        objects::record(range.start, size);
+        object
+    }
+
+    /// Takes zeroed memory from the old space, as `OldSpace::take_run` does, unless a pause is due.
+    pub(crate) fn take_old(&self, least: usize, most: usize, granted: bool) -> Option<Range<usize>> {
         let mut old = self.old.lock();
-        if !granted && !self.old_has_room(&old, size) {
+        if !granted && !self.old_has_room(&old, least.max(most)) {
             return None;
         }
-        let (range, preparation) = old.take_run(size, 0)?;
+        let (range, preparation) = old.take_run(least, most)?;
         let allocated = old.allocated();
         drop(old);
         if self.marking.active.load(Relaxed) {
             self.marking.late.store(self.pace.lock().is_late(allocated), Relaxed);
-            self.assist_if_late(size);
+            self.assist_if_late(range.len());
         }
         preparation.commit();
-        // SAFETY: the old space has just handed out the memory, and the rest of it is zero already.
-        let object = unsafe {
-            preparation.dirty().iter().for_each(|part| memory::fill(part.clone(), 0));
-            initialize(range.start, class, size, length)
-        };
-        objects::record(range.start, size);
-        object
+        // SAFETY: the old space has just handed out the memory.
+        preparation.dirty().iter().for_each(|part| unsafe { memory::fill(part.clone(), 0) });
+        Some(range)
     }
 
     /// Whether a collection has granted the request; `None` if stress refuses it.

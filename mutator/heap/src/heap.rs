@@ -47,6 +47,9 @@ pub struct Heap {
     pub(crate) pins: Mutex<BTreeMap<ObjRef, usize>>,
     /// Larger objects are allocated old.
     pub(crate) largest_young: AtomicUsize,
+    /// How much more is to be allocated in old buffers, and how much has been.
+    pub(crate) pretenure_bytes: AtomicUsize,
+    pub(crate) pretenured_bytes: AtomicU64,
     pub(crate) pace: Mutex<Pace>,
     pub(crate) marking: Marking,
     pub(crate) service: Service,
@@ -86,6 +89,8 @@ impl Heap {
             promotion_allocators: Mutex::default(),
             pins: Mutex::default(),
             largest_young: NurseryPolicy::largest_young(eden).into(),
+            pretenure_bytes: 0.into(),
+            pretenured_bytes: 0.into(),
             pace: Mutex::new(major.pace(eden)),
             marking: Marking::default(),
             service: Service::new(services, metadata, files, mark_tables, config.processors, wake),
@@ -120,6 +125,7 @@ impl Heap {
     pub fn retire(&self, local: &HeapLocal) {
         self.marking.flush(local);
         free_log(local);
+        self.retire_old_buffer(local);
         local.top.set(0);
         local.end.set(0);
     }
@@ -169,6 +175,7 @@ impl Heap {
             logged_references: self.marking.logged.load(Relaxed),
             young_allocated_bytes: stats.young_allocated_bytes + self.eden.used().len() as u64,
             old_allocated_bytes: old.allocated() as u64,
+            pretenured_bytes: self.pretenured_bytes.load(Relaxed),
             young_used_bytes: young_used as u64,
             eden_bytes: self.eden.capacity() as u64,
             old_used_bytes: old.used() as u64,

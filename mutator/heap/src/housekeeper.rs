@@ -1,61 +1,94 @@
-//! A thread that does the old space's chores between pauses: sweeping, and committing and returning memory.
+//! A thread that does chores between pauses: sweeping, and committing and returning memory.
 //!
 //! Invariant: every chore is optional, as allocation does for itself what it finds undone. The old space is locked for
 //! only tens of microseconds at a time.
 
+use std::ops::Range;
 use std::thread;
+use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
-use crate::memory;
+use crate::memory::{self, HUGE_PAGE_BYTES};
 use crate::old::space::OldSpace;
 
-#[derive(Clone, Copy)]
+/// Memory is returned once it has not been wanted for this long, as getting it back costs more than filling it.
+pub const RELEASE_DELAY: Duration = Duration::from_secs(3);
+
+#[derive(Clone, Default)]
 pub struct Chores {
-    /// Free memory is returned while more than this is committed.
-    pub keep_bytes: usize,
-    /// How much the next pause is expected to promote.
+    /// The old space is expected to need this much; and must not have more committed than that.
+    pub wanted_bytes: usize,
+    pub limit_bytes: usize,
+    /// How much the old space is about to hand out.
     pub ready_bytes: usize,
+    /// What eden has grown by.
+    pub new_eden: Range<usize>,
+}
+
+#[derive(Default)]
+struct State {
+    chores: Chores,
+    is_due: bool,
+    has_thread: bool,
 }
 
 #[derive(Default)]
 pub struct Housekeeper {
-    /// The chores that are waiting, and whether the thread exists.
-    state: Mutex<(Option<Chores>, bool)>,
+    state: Mutex<State>,
     requested: Condvar,
 }
 
 impl Housekeeper {
-    pub fn request(&'static self, chores: Chores, old: &'static Mutex<OldSpace>) {
+    /// Changes the chores, and has them done soon.
+    pub fn request(&'static self, old: &'static Mutex<OldSpace>, change: impl FnOnce(&mut Chores)) {
         let mut state = self.state.lock();
-        let started = state.1 || thread::Builder::new().name("GC sweeper".into()).spawn(|| self.run(old)).is_ok();
-        *state = (Some(chores), started);
+        change(&mut state.chores);
+        state.is_due = true;
+        if !state.has_thread {
+            state.has_thread = thread::Builder::new().name("GC sweeper".into()).spawn(|| self.run(old)).is_ok();
+        }
         self.requested.notify_one();
     }
 
     fn run(&self, old: &Mutex<OldSpace>) -> ! {
+        // When to return the memory beyond what is wanted, and the most that was wanted while waiting for that.
+        let mut surplus: Option<(Instant, usize)> = None;
         loop {
-            let mut state = self.state.lock();
-            self.requested.wait_while(&mut state, |state| state.0.is_none());
-            let chores = state.0.take();
-            drop(state);
-            chores.inspect(|chores| chores.run(old));
+            let chores = self.await_chores(surplus.map(|(due, _)| due));
+            let mut space = old.lock();
+            while space.sweep_some() {
+                MutexGuard::bump(&mut space);
+            }
+            let wanted = chores.wanted_bytes.max(space.footprint());
+            let (due, peak) =
+                surplus.map_or((Instant::now() + RELEASE_DELAY, wanted), |(due, peak)| (due, peak.max(wanted)));
+            let is_due = due <= Instant::now();
+            while space.release_page(if is_due { peak.min(chores.limit_bytes) } else { chores.limit_bytes }) {
+                MutexGuard::bump(&mut space);
+            }
+            surplus = match is_due {
+                _ if space.committed() <= wanted + HUGE_PAGE_BYTES => None,
+                true => (peak > wanted).then(|| (Instant::now() + RELEASE_DELAY, wanted)),
+                false => Some((due, peak)),
+            };
+            while space.committed() + HUGE_PAGE_BYTES <= chores.limit_bytes {
+                let Some(page) = space.page_to_commit(chores.ready_bytes) else { break };
+                MutexGuard::unlocked(&mut space, || memory::commit_huge_page(page));
+            }
+            drop(space);
+            chores.new_eden.step_by(HUGE_PAGE_BYTES).for_each(|page| memory::populate(page..page + HUGE_PAGE_BYTES));
         }
     }
-}
 
-impl Chores {
-    pub fn run(&self, old: &Mutex<OldSpace>) {
-        let mut space = old.lock();
-        while space.sweep_some() {
-            MutexGuard::bump(&mut space);
+    fn await_chores(&self, deadline: Option<Instant>) -> Chores {
+        let mut state = self.state.lock();
+        match deadline {
+            Some(deadline) => _ = self.requested.wait_while_until(&mut state, |state| !state.is_due, deadline),
+            None => self.requested.wait_while(&mut state, |state| !state.is_due),
         }
-        while space.release_page(self.keep_bytes) {
-            MutexGuard::bump(&mut space);
-        }
-        while space.committed() + memory::HUGE_PAGE_BYTES <= self.keep_bytes {
-            let Some(page) = space.page_to_commit(self.ready_bytes) else { return };
-            MutexGuard::unlocked(&mut space, || memory::commit_huge_page(page));
-        }
+        state.is_due = false;
+        let standing = Chores { ready_bytes: 0, new_eden: 0..0, ..state.chores };
+        std::mem::replace(&mut state.chores, standing)
     }
 }

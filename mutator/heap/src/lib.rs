@@ -12,6 +12,7 @@ mod memory;
 mod old;
 mod pause;
 mod policy;
+mod pretenuring;
 mod references;
 mod stats;
 mod verify;

@@ -62,6 +62,11 @@ pub fn commit_huge_page(address: usize) {
     advise(address..address + HUGE_PAGE_BYTES, MADV_COLLAPSE);
 }
 
+/// Gives memory to a part of the nursery ahead of its use. No content changes.
+pub fn populate(range: Range<usize>) {
+    advise(range, libc::MADV_POPULATE_WRITE);
+}
+
 /// Returns the memory behind whole pages of the nursery or the old space, which then read as zero if this succeeds.
 ///
 /// # Safety

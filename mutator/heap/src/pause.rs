@@ -15,16 +15,16 @@ use crate::housekeeper::Chores;
 use crate::major::cycle::{Cycle, Lost};
 use crate::memory::{self, MIB};
 use crate::old::compact::compact;
-use crate::policy::nursery::NurseryPolicy;
+use crate::policy::nursery::{FIRST_EDEN_BYTES, NurseryPolicy};
 use crate::world::{Cause, World};
 use crate::young::minor::Minor;
 use crate::{allocation, references};
 
 /// How long a pause marks in the hope of ending a cycle, before it leaves the rest to the service.
 const REMARK_TIME: Duration = Duration::from_millis(1);
-/// An old space with less than this live may well be marked in that time, with no service.
-const QUICK_LIVE_BYTES: usize = 4 * MIB;
-/// An old space up to this size does its chores in the pause, and needs no thread for them.
+/// An old space with fewer live objects than this may well be marked in that time, with no service.
+const QUICK_OBJECTS: usize = 100_000;
+/// An old space up to this size is swept in the pause, and needs no housekeeper.
 const SMALL_OLD_BYTES: usize = 8 * MIB;
 /// Under stress, every so many pauses start a cycle, or compact.
 const STRESS_CYCLE_PERIOD: u64 = 61;
@@ -54,6 +54,7 @@ impl Heap {
     pub fn collect(&self, cause: Cause, world: &mut dyn World) {
         let heap = Heap::instance();
         let mut collector = self.collector.lock();
+        world.for_each_local(&mut |local| self.retire_old_buffer(local));
         self.verify_if_wanted("before", &collector.survivors, world);
         let before = self.usage_with(&collector.survivors);
         let number = self.pauses.fetch_add(1, Relaxed) + 1;
@@ -121,7 +122,10 @@ impl Pause<'_> {
         let poison = heap.config.stress.is_some() || heap.config.verify;
         let report = Minor { eden, survivors, old, allocators, workers, poison }.collect(plan, self.world);
         if !promotes_all {
-            nursery.observe(&report, self.started);
+            let pretenure = nursery.observe(plan, &report, self.started);
+            // Buffers come from runs, so holes are left for promotion to fill.
+            let old = old.lock();
+            heap.pretenure_bytes.fetch_max(if old.hole_bytes() <= old.used() / 4 { pretenure } else { 0 }, Relaxed);
         }
         stats.minor_cycles += 1;
         stats.young_allocated_bytes += report.eden as u64;
@@ -148,7 +152,7 @@ impl Pause<'_> {
     fn begin_concurrent_cycle(&mut self) {
         if self.begin_cycle(self.soft_policy()).is_err() {
             self.recover();
-        } else if self.collector.major.live() < QUICK_LIVE_BYTES {
+        } else if self.collector.major.cost() < QUICK_OBJECTS {
             self.mark_briefly();
         } else {
             self.heap.service.request_marking();
@@ -199,7 +203,7 @@ impl Pause<'_> {
         let mut old = self.heap.old.lock();
         let nursery = NurseryPolicy::footprint(self.collector.nursery.eden_bytes());
         let marked = pool().marked_bytes();
-        let kept = self.collector.major.end_cycle(marked, old.allocated(), nursery);
+        let kept = self.collector.major.end_cycle(marked, pool().cost(), old.allocated(), nursery);
         self.collector.stats.major_cycles += 1;
         self.collector.stats.old_reclaimed_bytes += old.used().saturating_sub(kept) as u64;
         old.begin_sweep(kept);
@@ -211,6 +215,7 @@ impl Pause<'_> {
     /// Frees everything that is unreachable, and compacts if only that leaves room for `bytes`.
     fn collect_fully(&mut self, bytes: usize, soft: SoftPolicy) {
         self.collect_young(true);
+        self.heap.pretenure_bytes.store(0, Relaxed);
         if self.is_marking() {
             self.finish_cycle();
         }
@@ -256,12 +261,13 @@ impl Pause<'_> {
     fn resize(&mut self, granted: usize) {
         let footprint = self.footprint();
         let (heap, Collector { survivors, nursery, major, .. }) = (self.heap, &mut *self.collector);
-        let old = heap.old.lock();
+        let mut old = heap.old.lock();
         if self.kind != Kind::Remark {
             let eden = major.room(footprint + granted).map_or(0, |room| nursery.eden_within(room, old.hole_bytes()));
             heap.eden.set_capacity(eden);
             heap.largest_young.store(NurseryPolicy::largest_young(eden), Relaxed);
-            if self.kind == Kind::Full || heap.eden.committed() > 2 * eden + 8 * MIB {
+            let is_cramped = footprint + heap.eden.committed() + survivors.committed() > heap.config.max_bytes as usize;
+            if is_cramped || nursery.is_time_to_trim() {
                 heap.eden.trim(eden);
                 survivors.trim(eden / 2);
             }
@@ -270,15 +276,23 @@ impl Pause<'_> {
         *heap.pace.lock() = pace;
         heap.marking.late.store(heap.marking.active.load(Relaxed) && pace.is_late(old.allocated()), Relaxed);
 
-        let wanted = major.expected_peak().max(old.footprint() + granted + 2 * self.promoted);
-        let chores = Chores { keep_bytes: wanted.min(pace.limit), ready_bytes: self.promoted };
-        let is_small = old.extent().len() <= SMALL_OLD_BYTES && self.promoted < MIB;
-        let is_due = old.is_sweeping() || self.promoted >= MIB / 4 || old.committed() > chores.keep_bytes;
-        drop(old);
-        if is_due && is_small {
-            Chores { ready_bytes: 0, ..chores }.run(&heap.old);
-        } else if is_due {
-            heap.housekeeper.request(chores, &heap.old);
+        if old.extent().len() <= SMALL_OLD_BYTES {
+            old.finish_sweep();
+        }
+        let chores = Chores {
+            wanted_bytes: major.expected_peak().max(old.footprint() + granted + self.promoted),
+            limit_bytes: pace.limit,
+            ready_bytes: if heap.is_pretenuring() { 2 * self.promoted } else { self.promoted },
+            new_eden: if heap.eden.capacity() > FIRST_EDEN_BYTES { heap.eden.untouched() } else { 0..0 },
+        };
+        let has_surplus = old.committed() > chores.wanted_bytes.min(chores.limit_bytes);
+        if old.is_sweeping()
+            || has_surplus
+            || self.promoted >= MIB / 2
+            || !chores.new_eden.is_empty()
+            || heap.is_pretenuring()
+        {
+            heap.housekeeper.request(&heap.old, |standing| *standing = chores);
         }
     }
 

@@ -29,6 +29,7 @@ pub struct Stats {
     pub young_allocated_bytes: u64,
     pub old_allocated_bytes: u64,
     pub promoted_bytes: u64,
+    pub pretenured_bytes: u64,
     pub young_reclaimed_bytes: u64,
     pub old_reclaimed_bytes: u64,
     pub dirty_cards: u64,

@@ -12,7 +12,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use craton_layout::object::REFERENT_OFFSET;
 use craton_layout::{Arena, Class, ObjRef, Ptr, Shape, root};
-use craton_mark::tables::{FRESH_LINES, LineBits, MARKED_LINES, WHITE};
+use craton_mark::tables::{FRESH_LINES, LineBits, MARKED_LINES, OBJECTS, ObjectBits, WHITE, populated};
 
 use crate::barriers::{card, is_young};
 use crate::heap::Heap;
@@ -28,7 +28,7 @@ pub enum Damage {
     Header(usize),
     #[error("the object at {0:#x} overlaps another object or free memory, or runs past its space")]
     Overlap(usize),
-    #[error("the object at {0:#x} cannot be found from its last word")]
+    #[error("the object at {0:#x} cannot be found from its block or its last word")]
     Unfindable(usize),
     #[error("the slot at {slot:#x} (0 is a root) refers to {target:#x}, where there is no live object")]
     Dangling { slot: usize, target: usize },
@@ -43,6 +43,7 @@ pub enum Damage {
 impl Heap {
     /// Every other thread is stopped.
     pub fn verify(&self, world: &mut dyn World) -> Result<(), Damage> {
+        world.for_each_local(&mut |local| self.retire_old_buffer(local));
         self.check(&self.collector.lock().survivors, world)
     }
 
@@ -85,6 +86,10 @@ impl Verifier {
         free.sort_by_key(|range| range.start);
         if let Some(pair) = free.windows(2).find(|pair| pair[0].end > pair[1].start) {
             return Err(Damage::FreeTwice(pair[1].start));
+        }
+        let is_hidden = |&base: &usize| populated(base).load(Relaxed) == 0 && OBJECTS.word(base).load(Relaxed) != 0;
+        if let Some(base) = self.old.clone().step_by(ObjectBits::WORD_SPAN).find(is_hidden) {
+            return Err(Damage::Unfindable(base + 8 * OBJECTS.word(base).load(Relaxed).trailing_zeros() as usize));
         }
         let mut free = free.into_iter().peekable();
         let mut previous_end = 0;
@@ -161,7 +166,8 @@ impl Verifier {
 fn class_of(object: ObjRef) -> Option<Ptr<Class>> {
     // SAFETY: the address is within a space of the heap.
     let address = unsafe { *object.at::<u32>(0) };
-    let is_plausible = Arena::Mutable.used().contains(&(address as usize)) && address % align_of::<Class>() as u32 == 0;
+    let is_plausible =
+        Arena::Mutable.used().contains(&(address as usize)) && address.is_multiple_of(align_of::<Class>() as u32);
     // SAFETY: the address is mapped and aligned, and only `this`, for which any bits are valid, is read before it is
     // known to be a class.
     is_plausible.then(|| unsafe { Ptr::<Class>::from_address(address) })?.filter(|&class| class.this == Some(class))

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use craton_layout::object::{ARRAY_DATA_OFFSET, REFERENT_OFFSET};
 use craton_layout::{Class, ObjRef, ReferenceKind, Shape};
 
-use crate::pool::{Taken, Work, pool};
+use crate::pool::{Taken, Tally, Work, pool};
 use crate::tables::{BLOCK_BYTES, FRESH_LINES, LineBits, MARKED_LINES, OBJECTS, ObjectBits, WHITE, is_old, populated};
 use crate::{REFERENCE_NEXT_OFFSET, prefetch};
 
@@ -33,11 +33,9 @@ pub enum Outcome {
 pub struct Marker {
     stack: Vec<Work>,
     references: Vec<ObjRef>,
-    marked_bytes: usize,
+    tally: Tally,
     /// Whether it has taken work that it could not yet give back.
     active: bool,
-    /// Bits for the word of `MARKED_LINES` at this address, gathered because neighbours are often marked in a row.
-    lines: (usize, u64),
 }
 
 impl Marker {
@@ -47,16 +45,15 @@ impl Marker {
             let taken = pool().try_lock().map_or(Taken::Busy, |pool| pool.take(&mut self.stack));
             match taken {
                 Taken::Whiten(range) => whiten(range),
-                Taken::Objects => self.claim_roots(),
+                Taken::Objects { is_alone: true } => self.trace::<false>(),
+                Taken::Objects { is_alone: false } => self.trace::<true>(),
                 Taken::Busy => return Outcome::Busy,
                 Taken::Drained => return Outcome::Drained,
             }
             self.active = true;
         }
-        self.trace();
-        self.flush_lines();
         let Some(pool) = pool().try_lock() else { return Outcome::Busy };
-        pool.give_back(&mut self.stack, &mut self.references, std::mem::take(&mut self.marked_bytes));
+        pool.give_back(&mut self.stack, &mut self.references, std::mem::take(&mut self.tally));
         self.active = false;
         Outcome::Worked
     }
@@ -66,67 +63,82 @@ impl Marker {
         self.active
     }
 
-    fn claim_roots(&mut self) {
-        self.stack.retain_mut(|work| {
-            let unclaimed = work.next == Work::UNCLAIMED;
-            if unclaimed {
-                work.next = 0;
+    /// With `SHARED`, other markers may be running.
+    fn trace<const SHARED: bool>(&mut self) {
+        self.stack.retain_mut(|work| match work.object() {
+            Some(object) if work.next() == Work::UNCLAIMED => {
+                *work = Work::new(object, 0);
+                WHITE.claim::<SHARED>(object.address())
             }
-            !unclaimed || WHITE.claim(work.object.address())
+            object => object.is_some(),
         });
-    }
-
-    fn trace(&mut self) {
-        let mut waiting = [None; PREFETCH_DEPTH];
+        let mut waiting = [Work::default(); PREFETCH_DEPTH];
         let (mut oldest, mut newest) = (0, 0);
-        let mut spent = 0;
+        let mut cost = 0;
         loop {
-            while newest - oldest < PREFETCH_DEPTH && spent < SLICE_OBJECTS {
+            while newest - oldest < PREFETCH_DEPTH && cost < SLICE_OBJECTS {
                 let Some(work) = self.stack.pop() else { break };
-                prefetch(work.object.address());
-                waiting[newest % PREFETCH_DEPTH] = Some(work);
+                prefetch(work.object().map_or(0, ObjRef::address));
+                waiting[newest % PREFETCH_DEPTH] = work;
                 newest += 1;
             }
-            let Some(work) = waiting[oldest % PREFETCH_DEPTH].take() else { return };
+            let work = waiting[oldest % PREFETCH_DEPTH];
+            let Some(object) = work.object().filter(|_| oldest < newest) else { break };
             oldest += 1;
-            spent += self.scan(work);
+            cost += self.scan::<SHARED>(object, work.next());
         }
+        self.tally.cost += cost;
     }
 
     /// Returns the cost, in objects.
     #[inline(always)]
-    fn scan(&mut self, Work { object, next }: Work) -> usize {
+    fn scan<const SHARED: bool>(&mut self, object: ObjRef, next: u32) -> usize {
         // SAFETY: the object was white, so it is initialized, and neither moves nor is freed while marking lasts.
-        let (class, size) = unsafe { (object.class().get(), object.size(&object.class())) };
-        if next == 0 {
-            self.mark_lines(object.address(), size);
+        let class = unsafe { object.class().get() };
+        if class.shape != Shape::Instance || class.instance_size > 256 {
+            return self.scan_any::<SHARED>(object, class, next);
         }
-        if class.shape == Shape::ReferenceArray {
-            return self.scan_array(object, next);
-        }
-        // SAFETY: as above.
-        unsafe { object.for_each_slot(class, |slot| self.reach(slot)) };
-        if class.shape == Shape::Reference {
-            self.scan_referent(object, class);
+        self.mark_lines::<SHARED>(object.address(), class.instance_size as usize);
+        let mut bits = class.reference_bits;
+        while bits != 0 {
+            self.reach::<SHARED>(object.at(4 * bits.trailing_zeros() as usize));
+            bits &= bits - 1;
         }
         1
     }
 
-    fn scan_array(&mut self, array: ObjRef, start: u32) -> usize {
+    #[inline(never)]
+    fn scan_any<const SHARED: bool>(&mut self, object: ObjRef, class: &Class, next: u32) -> usize {
+        if next == 0 {
+            // SAFETY: the object is in place, and the class is its own.
+            self.mark_lines::<SHARED>(object.address(), unsafe { object.size(class) });
+        }
+        match class.shape {
+            Shape::PrimitiveArray => return 1,
+            Shape::ReferenceArray => return self.scan_array::<SHARED>(object, next),
+            Shape::Reference => self.scan_referent::<SHARED>(object, class),
+            Shape::Instance | Shape::Mirror => {}
+        }
+        // SAFETY: as above.
+        unsafe { object.for_each_slot(class, |slot| self.reach::<SHARED>(slot)) };
+        1
+    }
+
+    fn scan_array<const SHARED: bool>(&mut self, array: ObjRef, start: u32) -> usize {
         // SAFETY: the caller has checked the shape.
         let length = unsafe { array.array_length() };
         let end = length.min(start + ARRAY_STEP);
         if end < length {
-            self.stack.push(Work { object: array, next: end });
+            self.stack.push(Work::new(array, end));
         }
         for index in (start..end).rev() {
-            self.reach(array.at(ARRAY_DATA_OFFSET as usize + 4 * index as usize));
+            self.reach::<SHARED>(array.at(ARRAY_DATA_OFFSET as usize + 4 * index as usize));
         }
         1 + (end - start) as usize / 8
     }
 
     #[cold]
-    fn scan_referent(&mut self, reference: ObjRef, class: &Class) {
+    fn scan_referent<const SHARED: bool>(&mut self, reference: ObjRef, class: &Class) {
         let slot = reference.at::<u32>(REFERENT_OFFSET as usize);
         let soft = pool().soft_policy();
         // SAFETY: the object is a `Reference`, and the policy names a field of `SoftReference`.
@@ -141,41 +153,34 @@ impl Marker {
             (slot.read_volatile(), is_strong)
         };
         if is_strong {
-            self.reach(slot);
+            self.reach::<SHARED>(slot);
         } else if old_object(referent).is_some_and(|referent| WHITE.get(referent.address())) {
             self.references.push(reference);
         }
     }
 
     #[inline(always)]
-    fn reach(&mut self, slot: *const u32) {
+    fn reach<const SHARED: bool>(&mut self, slot: *const u32) {
         // SAFETY: the slot is an aligned reference field of an object that stays in place.
         if let Some(object) = old_object(unsafe { slot.read_volatile() })
-            && WHITE.claim(object.address())
+            && WHITE.claim::<SHARED>(object.address())
         {
-            self.stack.push(Work { object, next: 0 });
+            self.stack.push(Work::new(object, 0));
         }
     }
 
     #[inline(always)]
-    fn mark_lines(&mut self, start: usize, size: usize) {
-        self.marked_bytes += size;
-        let word = start & !(LineBits::WORD_SPAN - 1);
-        if start + size > word + LineBits::WORD_SPAN {
+    fn mark_lines<const SHARED: bool>(&mut self, start: usize, size: usize) {
+        self.tally.marked_bytes += size;
+        if start % LineBits::WORD_SPAN + size > LineBits::WORD_SPAN {
             return MARKED_LINES.set_range(start..start + size);
         }
-        if word != self.lines.0 {
-            self.flush_lines();
-            self.lines.0 = word;
-        }
-        self.lines.1 |= LineBits::mask(start, start + size);
-    }
-
-    #[inline(always)]
-    fn flush_lines(&mut self) {
-        let bits = std::mem::take(&mut self.lines.1);
-        if bits != 0 {
-            MARKED_LINES.word(self.lines.0).fetch_or(bits, Relaxed);
+        let (word, mask) = (MARKED_LINES.word(start), LineBits::mask(start, start + size));
+        let lines = word.load(Relaxed);
+        if !SHARED {
+            word.store(lines | mask, Relaxed);
+        } else if lines & mask != mask {
+            word.fetch_or(mask, Relaxed);
         }
     }
 }

@@ -1,7 +1,8 @@
 //! The work of a marking, shared by all markers in all processes.
 //!
 //! A marker takes work, and gives back what is left after a bounded slice. Nobody waits for the lock, as its holder
-//! may be stopped or dead.
+//! may be stopped or dead. Atomic updates would more than double the cost of an object, so a marker that has had no
+//! company for a while runs its slices *alone*: others stay out until the slice ends.
 //!
 //! Invariant: marking is complete exactly when the pool is empty and every marker has given back what it took. A marker
 //! that dies in a slice therefore keeps the marking incomplete for good.
@@ -13,7 +14,7 @@ use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU32, AtomicUsize};
 use craton_layout::ObjRef;
 use craton_layout::address_map::OLD_SPACE;
 
-use crate::tables::{BLOCK_BYTES, POOL, WHITE};
+use crate::tables::{BLOCK_BYTES, POOL};
 
 const REFERENCES: Range<usize> = POOL.start + 4096..POOL.start + (1 << 30);
 const STACK: Range<usize> = REFERENCES.end..POOL.end;
@@ -22,20 +23,34 @@ const STACK: Range<usize> = REFERENCES.end..POOL.end;
 const WHITEN_BYTES: usize = 64 * BLOCK_BYTES;
 /// The most entries that one slice takes.
 const BATCH: usize = 256;
+/// How many slices stay open to company after two markers have met.
+const COMPANY_SLICES: u32 = 8;
 const LOCK_ATTEMPTS: usize = 512;
 
-/// An object to scan.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub(crate) struct Work {
-    pub object: ObjRef,
-    /// The array element to go on from; zero for a whole object; or `UNCLAIMED`.
-    pub next: u32,
-}
+/// An object to scan, in one word so that it is loaded as it was stored.
+#[derive(Clone, Copy, Default)]
+#[repr(transparent)]
+pub(crate) struct Work(u64);
 
 impl Work {
-    /// A root that was offered before `WHITE` was complete.
+    /// The `next` of an object that the mutator has offered, and that may or may not be white.
     pub const UNCLAIMED: u32 = u32::MAX;
+
+    #[inline(always)]
+    pub fn new(object: ObjRef, next: u32) -> Self {
+        Self(u64::from(next) << 32 | u64::from(object.compressed()))
+    }
+
+    #[inline(always)]
+    pub fn object(self) -> Option<ObjRef> {
+        ObjRef::from_compressed(self.0 as u32)
+    }
+
+    /// The array element to go on from; zero for a whole object; or `UNCLAIMED`.
+    #[inline(always)]
+    pub fn next(self) -> u32 {
+        (self.0 >> 32) as u32
+    }
 }
 
 /// Which `SoftReference`s keep their referents.
@@ -56,11 +71,14 @@ pub struct Pool {
     locked: AtomicBool,
     /// The markers that are in a slice.
     active: AtomicUsize,
+    is_alone: AtomicBool,
+    company_slices: AtomicU32,
     length: AtomicUsize,
     references: AtomicUsize,
     /// The part of the old space that no marker has yet taken to whiten.
     unwhitened: [AtomicUsize; 2],
     marked_bytes: AtomicUsize,
+    cost: AtomicUsize,
     soft_timestamp_offset: AtomicU32,
     soft_cutoff: AtomicI64,
     whitening: AtomicBool,
@@ -69,9 +87,18 @@ pub struct Pool {
 /// Proof that the pool is locked.
 pub struct Locked(&'static Pool);
 
+/// What a slice has done.
+#[derive(Default)]
+pub(crate) struct Tally {
+    pub marked_bytes: usize,
+    pub cost: usize,
+}
+
 pub(crate) enum Taken {
     Whiten(Range<usize>),
-    Objects,
+    Objects {
+        is_alone: bool,
+    },
     /// Others hold all the work.
     Busy,
     Drained,
@@ -106,6 +133,16 @@ impl Pool {
         self.marked_bytes.load(Relaxed)
     }
 
+    /// The work done so far, in objects scanned.
+    pub fn cost(&self) -> usize {
+        self.cost.load(Relaxed)
+    }
+
+    /// The entries that wait to be taken.
+    pub fn length(&self) -> usize {
+        self.length.load(Relaxed)
+    }
+
     /// A hint, for those who poll without disturbing the markers.
     pub fn looks_idle(&self) -> bool {
         self.active.load(Relaxed) == 0 && self.length.load(Relaxed) == 0 && !self.is_whitening()
@@ -127,19 +164,14 @@ impl Locked {
         pool.unwhitened[1].store(limit, Relaxed);
         pool.whitening.store(limit > OLD_SPACE.start, Relaxed);
         pool.marked_bytes.store(0, Relaxed);
+        pool.cost.store(0, Relaxed);
         pool.soft_timestamp_offset.store(soft.timestamp_offset, Relaxed);
         pool.soft_cutoff.store(soft.cutoff, Relaxed);
     }
 
     /// Makes old objects, and what they reach, live in this marking.
     pub fn offer(&self, objects: &[ObjRef]) {
-        let objects = objects.iter().copied();
-        if self.0.is_whitening() {
-            append(STACK, &self.0.length, objects.map(|object| Work { object, next: Work::UNCLAIMED }));
-        } else {
-            let white = objects.filter(|object| WHITE.claim(object.address()));
-            append(STACK, &self.0.length, white.map(|object| Work { object, next: 0 }));
-        }
+        append(STACK, &self.0.length, objects.iter().map(|&object| Work::new(object, Work::UNCLAIMED)));
     }
 
     /// Removes the marked `Reference`s whose referents were white when they were scanned.
@@ -153,25 +185,33 @@ impl Locked {
         let pool = self.0;
         let [start, limit] = [0, 1].map(|index| pool.unwhitened[index].load(Relaxed));
         let length = pool.length.load(Relaxed);
+        let has_company = pool.active.load(Relaxed) > 0;
         let taken = if start < limit {
             let end = limit.min(start + WHITEN_BYTES);
             pool.unwhitened[0].store(end, Relaxed);
             Taken::Whiten(start..end)
         } else if length > 0 && !pool.is_whitening() {
+            let open = if has_company { COMPANY_SLICES } else { pool.company_slices.load(Relaxed).saturating_sub(1) };
+            pool.company_slices.store(open, Relaxed);
+            if has_company && pool.is_alone.load(Relaxed) {
+                return Taken::Busy;
+            }
+            pool.is_alone.store(open == 0, Relaxed);
             remove(STACK, &pool.length, length.div_ceil(2).min(BATCH), stack);
-            Taken::Objects
+            Taken::Objects { is_alone: open == 0 }
         } else {
-            return if pool.active.load(Relaxed) == 0 { Taken::Drained } else { Taken::Busy };
+            return if has_company { Taken::Busy } else { Taken::Drained };
         };
         pool.active.fetch_add(1, Relaxed);
         taken
     }
 
-    pub(crate) fn give_back(&self, stack: &mut Vec<Work>, references: &mut Vec<ObjRef>, marked_bytes: usize) {
+    pub(crate) fn give_back(&self, stack: &mut Vec<Work>, references: &mut Vec<ObjRef>, tally: Tally) {
         let pool = self.0;
         append(STACK, &pool.length, stack.drain(..));
         append(REFERENCES, &pool.references, references.drain(..));
-        pool.marked_bytes.fetch_add(marked_bytes, Relaxed);
+        pool.marked_bytes.fetch_add(tally.marked_bytes, Relaxed);
+        pool.cost.fetch_add(tally.cost, Relaxed);
         let was_last = pool.active.fetch_sub(1, Relaxed) == 1;
         if was_last && pool.unwhitened[0].load(Relaxed) >= pool.unwhitened[1].load(Relaxed) {
             pool.whitening.store(false, Release);

@@ -77,11 +77,19 @@ impl<const SHIFT: u32> Bitmap<SHIFT> {
         self.word(address).load(Relaxed) & Self::bit(address) != 0
     }
 
-    /// Clears a bit, and tells whether this call was the one that did.
+    /// Clears a bit, and tells whether this call was the one that did. Without `SHARED`, nobody else writes the word.
     #[inline(always)]
-    pub fn claim(self, address: usize) -> bool {
-        let bit = Self::bit(address);
-        self.get(address) && self.word(address).fetch_and(!bit, Relaxed) & bit != 0
+    pub fn claim<const SHARED: bool>(self, address: usize) -> bool {
+        let (word, bit) = (self.word(address), Self::bit(address));
+        let bits = word.load(Relaxed);
+        if bits & bit == 0 {
+            return false;
+        }
+        if SHARED {
+            return word.fetch_and(!bit, Relaxed) & bit != 0;
+        }
+        word.store(bits ^ bit, Relaxed);
+        true
     }
 
     /// The byte that holds the bit of `address`.

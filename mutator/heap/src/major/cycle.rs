@@ -165,7 +165,7 @@ impl Cycle<'_> {
             if let Some(result) = attempt() {
                 return Ok(result);
             }
-            let progress = pool().marked_bytes();
+            let progress = pool().cost();
             match stalled.filter(|&(marked, _)| marked == progress) {
                 _ if self.service.is_lost() => return Err(Lost),
                 Some((_, since)) if since.elapsed() > PATIENCE && self.service.is_connected() => return Err(Lost),

@@ -18,12 +18,15 @@ use crate::barriers::drain_log;
 /// A backlog of this length is rid of duplicates before it grows.
 const LONG_BACKLOG: usize = 1 << 16;
 
+/// The pool keeps duplicates, so it is not fed while it is this long.
+const LONG_POOL: usize = 1 << 20;
+
 #[derive(Default)]
 pub struct Marking {
     pub active: AtomicBool,
     /// Allocation is ahead of marking, so allocating threads assist.
     pub late: AtomicBool,
-    /// Logged objects that wait for the pool to be whitened or unlocked.
+    /// Logged objects that wait for the pool to be whitened, shorter or unlocked.
     backlog: Mutex<Vec<ObjRef>>,
     /// Used by one assisting thread at a time, and by pauses.
     pub marker: Mutex<Marker>,
@@ -51,7 +54,7 @@ impl Marking {
         }
         backlog.append(&mut objects);
         drop(backlog);
-        if !is_whitening {
+        if !is_whitening && pool().length() < LONG_POOL {
             self.publish();
         }
     }

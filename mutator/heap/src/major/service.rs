@@ -3,7 +3,6 @@
 //! Invariant: each instance of the service gets mark tables that no earlier one has had. After an instance is lost, no
 //! other is started until a pause has replaced the tables.
 
-use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -13,7 +12,7 @@ use std::time::Duration;
 
 use craton_gc_protocol::{Collector, Files, Request};
 use craton_layout::mapping::read_only;
-use craton_link::{Link, LinkError, ServiceProcess, Services};
+use craton_link::{Cause, Link, LinkError, ServiceProcess, Services};
 use parking_lot::{Condvar, Mutex};
 
 use crate::memory::SharedFiles;
@@ -115,21 +114,18 @@ impl Service {
     pub fn replace_tables(&self, tables: Option<OwnedFd>) {
         let mut state = self.state.lock();
         state.tables = tables.map(Arc::new);
-        state.process.take().inspect(ServiceProcess::kill);
+        state.process.take().inspect(|process| process.end(Cause::Replaced));
         self.lost.store(false, Relaxed);
         self.changed.notify_one();
     }
 
     fn run(&self) -> ! {
-        let mut has_warned = false;
         loop {
             let tables = self.await_request();
             let link = match self.connect(&tables) {
                 Ok(link) => link,
                 Err(error) => {
-                    if !std::mem::replace(&mut has_warned, true) {
-                        eprintln!("craton: warning: marking without craton-gc: {error}");
-                    }
+                    self.services.warn_once(format_args!("marking without craton-gc: {error}"));
                     thread::sleep(RETRY_DELAY);
                     continue;
                 }
@@ -139,6 +135,7 @@ impl Service {
                 let mut state = self.state.lock();
                 self.changed.wait_while(&mut state, |state| !state.wanted && is_current(state));
                 if !is_current(&state) {
+                    link.process.end(Cause::Replaced);
                     break;
                 }
                 (state.wanted, state.working) = (false, true);
@@ -146,12 +143,12 @@ impl Service {
                 drop(state);
                 let result = self.mark(&link);
                 self.state.lock().working = false;
-                if result.is_err() {
+                if let Err(error) = result {
+                    link.process.end_after(&error);
                     break;
                 }
                 self.request_pause();
             }
-            link.process.kill();
             let state = self.state.lock();
             self.lost.store(is_current(&state), Relaxed);
             drop(state);
@@ -191,6 +188,6 @@ impl Service {
                 return Ok(());
             }
         }
-        Err(LinkError::Broken(io::ErrorKind::TimedOut.into()))
+        Err(LinkError::hang())
     }
 }

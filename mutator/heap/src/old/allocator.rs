@@ -1,116 +1,91 @@
 //! Places objects in the old space for one thread: bumps through a hole, then picks the tightest one that fits.
 //!
+//! Small objects have a cursor of their own, so they fill the short holes and a larger object never displaces them.
+//!
 //! Invariant: no two allocators share a line, and each is retired before a marking begins or ends.
 
 use std::ops::Range;
 
-use craton_mark::tables::LINE_BYTES;
+use craton_mark::prefetch;
+use craton_mark::tables::{LINE_BYTES, OBJECTS};
 use parking_lot::Mutex;
 
-use super::space::{Hole, OldSpace, REFILL_BYTES};
+use super::holes::{Bins, Hole, Holes};
+use super::space::OldSpace;
+use crate::memory::KIB;
 
-/// Holes are sorted by their number of lines; the last bin has all the longer ones.
-const BINS: usize = 64;
-/// The most lines that an allocator keeps for later objects.
-const HOARD_LINES: usize = 8 * REFILL_BYTES / LINE_BYTES;
-/// How many batches of holes are tried for an object before it gets a run.
-const FETCHES: usize = 4;
+const SMALL_BYTES: usize = 128;
+/// How much of a run is taken at a time: less while there are holes, which later objects may fit.
+const RUN_BYTES: usize = 64 * KIB;
+const RUN_BYTES_BESIDE_HOLES: usize = 4 * KIB;
+/// How much of the next hole is loaded ahead of its use.
+const PREFETCH_BYTES: usize = 16 * LINE_BYTES;
 
+#[derive(Default)]
 pub struct Allocator {
-    /// The memory being filled.
-    pub current: Range<usize>,
-    bins: [Vec<Hole>; BINS],
-    /// Bit `i` is set if `bins[i]` is not empty.
-    filled: u64,
-    /// The lines in the bins.
-    hoarded: usize,
-}
-
-impl Default for Allocator {
-    fn default() -> Self {
-        Self { current: 0..0, bins: std::array::from_fn(|_| Vec::new()), filled: 0, hoarded: 0 }
-    }
+    /// The memory being filled with small objects, and with others.
+    cursors: [Range<usize>; 2],
+    holes: Holes,
+    /// The bins in which the space had holes when it was last asked.
+    offered: Bins,
 }
 
 impl Allocator {
-    /// The address of `size` bytes, which are not zeroed. `None` only if the address space is used up.
-    #[inline]
-    pub fn allocate(&mut self, size: usize, space: &Mutex<OldSpace>) -> Option<usize> {
-        if self.current.len() < size {
-            self.refill(size, space)?;
-        }
-        self.current.start += size;
-        Some(self.current.start - size)
+    /// The memory that an object of `size` bytes goes into, if that is long enough.
+    #[inline(always)]
+    pub fn cursor(&mut self, size: usize) -> &mut Range<usize> {
+        &mut self.cursors[usize::from(size > SMALL_BYTES)]
     }
 
-    /// Makes `current` at least `size` bytes long.
+    /// The address of `size` bytes, which are not zeroed. `None` only if the address space is used up.
+    pub fn allocate(&mut self, size: usize, space: &Mutex<OldSpace>) -> Option<usize> {
+        if self.cursor(size).len() < size {
+            self.refill(size, space)?;
+        }
+        self.cursor(size).start += size;
+        Some(self.cursor(size).start - size)
+    }
+
+    /// Makes the cursor for `size` at least that long.
     #[inline(never)]
     pub fn refill(&mut self, size: usize, space: &Mutex<OldSpace>) -> Option<()> {
-        let lines = size.div_ceil(LINE_BYTES);
-        let next = match self.take_fitting(lines).or_else(|| self.fetch_fitting(lines, space)) {
-            Some(hole) => hole.range(),
-            None => {
-                let (run, preparation) = space.lock().take_run(size, REFILL_BYTES)?;
-                preparation.commit();
-                run
-            }
-        };
-        if next.start != self.current.end {
-            self.shelve_current();
-            self.current.start = next.start;
+        let next = self.find(size, space)?;
+        let cursor = self.cursor(size);
+        if next.start == cursor.end {
+            cursor.end = next.end;
+        } else if let Some(rest) = Hole::within(std::mem::replace(cursor, next)) {
+            self.holes.push(rest);
         }
-        self.current.end = next.end;
         Some(())
     }
 
     /// Gives back all that is unused.
     pub fn retire(&mut self, space: &mut OldSpace) {
-        self.shelve_current();
-        self.bins.iter_mut().flat_map(|bin| bin.drain(..)).for_each(|hole| space.put_back(hole));
-        (self.filled, self.hoarded) = (0, 0);
+        let cursors = std::mem::take(&mut self.cursors).into_iter().filter_map(Hole::within);
+        cursors.chain(self.holes.iter()).for_each(|hole| space.put_back(hole));
+        self.holes.clear();
     }
 
-    /// Fetches a few batches of holes, until one has `lines` lines.
-    fn fetch_fitting(&mut self, lines: usize, space: &Mutex<OldSpace>) -> Option<Hole> {
-        let mut space = space.lock();
-        for _ in 0..FETCHES {
-            if self.hoarded >= HOARD_LINES {
-                // What no object has fitted for so long goes to the back of the queue.
-                self.retire(&mut space);
-            }
-            if !space.take_holes(|hole| self.shelve(hole)) {
-                break;
-            }
-            if let Some(hole) = self.take_fitting(lines) {
-                return Some(hole);
+    fn find(&mut self, size: usize, space: &Mutex<OldSpace>) -> Option<Range<usize>> {
+        let own = self.holes.filled().tightest(size);
+        if own.is_none_or(|own| self.offered.tightest(size).is_some_and(|offered| offered < own)) {
+            let mut space = space.lock();
+            self.offered = space.take_holes(size, own, &mut self.holes);
+            if self.holes.filled().tightest(size).is_none() {
+                let beside_holes = self.offered.tightest(size / 2).is_some();
+                let (run, preparation) =
+                    space.take_run(size, if beside_holes { RUN_BYTES_BESIDE_HOLES } else { RUN_BYTES })?;
+                drop(space);
+                preparation.commit();
+                return Some(run);
             }
         }
-        None
-    }
-
-    fn shelve_current(&mut self) {
-        if let Some(hole) = Hole::within(std::mem::take(&mut self.current)) {
-            self.shelve(hole);
+        let bin = self.holes.filled().tightest(size)?;
+        let hole = self.holes.pop(bin)?;
+        if let Some(next) = self.holes.peek(bin).map(Hole::range) {
+            prefetch(OBJECTS.byte(next.start).as_ptr() as usize);
+            (next.start..next.end.min(next.start + PREFETCH_BYTES)).step_by(LINE_BYTES).for_each(prefetch);
         }
-    }
-
-    fn shelve(&mut self, hole: Hole) {
-        let bin = (hole.lines as usize).min(BINS - 1);
-        self.bins[bin].push(hole);
-        self.filled |= 1 << bin;
-        self.hoarded += hole.lines as usize;
-    }
-
-    fn take_fitting(&mut self, lines: usize) -> Option<Hole> {
-        let least = lines.min(BINS - 1);
-        let index = least + (self.filled >> least).trailing_zeros() as usize;
-        let bin = self.bins.get_mut(index)?;
-        let position = bin.iter().rposition(|hole| hole.lines as usize >= lines)?;
-        let hole = bin.swap_remove(position);
-        if bin.is_empty() {
-            self.filled &= !(1 << index);
-        }
-        self.hoarded -= hole.lines as usize;
-        Some(hole)
+        Some(hole.range())
     }
 }

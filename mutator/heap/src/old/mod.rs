@@ -2,6 +2,7 @@
 
 pub mod allocator;
 pub mod compact;
+pub mod holes;
 pub mod objects;
 mod pages;
 pub mod space;

@@ -1,56 +1,36 @@
 //! The free memory of the old space, and its accounts.
 //!
-//! Free lines form *runs*, of a block or more, and smaller *holes*. Both are used lowest first, so the top of the space
+//! Free lines form *runs*, of a block or more, and smaller *holes*. Runs are used lowest first, so the top of the space
 //! falls idle and can be returned. Each sweep rebuilds both from nothing, which joins neighbours.
 //!
 //! Invariant: free memory is whole lines, has no object bits, and lies in the swept part of the space.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
 use craton_layout::address_map::{NURSERY, OLD_SPACE};
 use craton_mark::tables::{BLOCK_BYTES, FRESH_LINES, LINE_BYTES, populated};
 
+use super::holes::{Bins, Hole, Holes};
 use super::pages::{Pages, Preparation};
 use super::sweep::Sweep;
 use crate::memory::{HUGE_PAGE_BYTES, KIB};
 
-/// Smaller gaps are not worth a list entry, and wait for their neighbours to die.
-const SMALLEST_HOLE_BYTES: usize = 4 * LINE_BYTES;
 /// How many blocks are swept at a time: about 10 µs.
 const SWEEP_BLOCKS: usize = 64;
-/// About how much an allocator takes at a time.
-pub const REFILL_BYTES: usize = 64 * KIB;
-
-/// Free lines, by number.
-#[derive(Clone, Copy)]
-pub struct Hole {
-    first: u32,
-    pub lines: u32,
-}
-
-impl Hole {
-    /// The whole lines of `range`, if they are enough to keep.
-    pub fn within(range: Range<usize>) -> Option<Hole> {
-        let first = range.start.div_ceil(LINE_BYTES);
-        let lines = (range.end / LINE_BYTES).saturating_sub(first);
-        (lines * LINE_BYTES >= SMALLEST_HOLE_BYTES).then_some(Hole { first: first as u32, lines: lines as u32 })
-    }
-
-    pub fn range(self) -> Range<usize> {
-        self.first as usize * LINE_BYTES..(self.first + self.lines) as usize * LINE_BYTES
-    }
-}
+/// How many times an allocator sweeps in search of a hole before it settles for a run.
+const SWEEPS_FOR_HOLE: usize = 4;
+/// About how many bytes of holes an allocator takes at a time.
+const BATCH_BYTES: usize = 16 * KIB;
 
 pub struct OldSpace {
     /// The end of the addresses ever used.
     end: usize,
     /// From start to end.
     runs: BTreeMap<usize, usize>,
-    holes: VecDeque<Hole>,
+    holes: Holes,
     run_bytes: usize,
-    hole_bytes: usize,
     /// What allocators have taken and no marking has found dead.
     used: usize,
     /// What allocators have ever taken and kept.
@@ -66,9 +46,8 @@ impl OldSpace {
         Self {
             end: OLD_SPACE.start,
             runs: BTreeMap::new(),
-            holes: VecDeque::new(),
+            holes: Holes::default(),
             run_bytes: 0,
-            hole_bytes: 0,
             used: 0,
             allocated: 0,
             marking: false,
@@ -90,12 +69,12 @@ impl OldSpace {
     }
 
     pub fn hole_bytes(&self) -> usize {
-        self.hole_bytes
+        self.holes.bytes()
     }
 
     /// What counts against the heap's limit: the memory that can be neither returned nor used for any object.
     pub fn footprint(&self) -> usize {
-        self.used + self.hole_bytes
+        self.used + self.holes.bytes()
     }
 
     pub fn committed(&self) -> usize {
@@ -111,7 +90,7 @@ impl OldSpace {
     }
 
     pub fn free_ranges(&self) -> impl Iterator<Item = Range<usize>> + '_ {
-        self.runs().chain(self.holes.iter().map(|hole| hole.range()))
+        self.runs().chain(self.holes.iter().map(Hole::range))
     }
 
     /// Whether there are addresses for `bytes` in one piece, and after that for promoting a whole nursery.
@@ -123,24 +102,26 @@ impl OldSpace {
             || (unused + long_runs().sum::<usize>() >= needed && long_runs().chain([unused]).any(|run| run >= bytes))
     }
 
-    /// Hands over the next few holes, if there are any.
-    pub fn take_holes(&mut self, mut receive: impl FnMut(Hole)) -> bool {
-        if self.holes.is_empty() && self.runs.is_empty() {
-            self.sweep_some();
+    /// Hands over a batch of the tightest holes for `size`, if their bin is below `than`. Returns the bins that are left.
+    pub fn take_holes(&mut self, size: usize, than: Option<usize>, into: &mut Holes) -> Bins {
+        for _ in 0..SWEEPS_FOR_HOLE {
+            if than.is_some() || self.holes.filled().tightest(size).is_some() || !self.sweep_some() {
+                break;
+            }
         }
-        let mut bytes = 0;
-        while bytes < REFILL_BYTES / 2 {
-            let Some(hole) = self.holes.pop_front() else { break };
-            bytes += hole.range().len();
+        let bin = self.holes.filled().tightest(size).filter(|&bin| than.is_none_or(|than| bin < than));
+        let enough = into.bytes() + BATCH_BYTES;
+        while into.bytes() < enough
+            && let Some(hole) = bin.and_then(|bin| self.holes.pop(bin))
+        {
             self.hand_out(hole.range(), hole.range());
             self.pages.touch(hole.range());
-            receive(hole);
+            into.push(hole);
         }
-        self.hole_bytes -= bytes;
-        bytes > 0
+        self.holes.filled()
     }
 
-    /// Takes at least `least` bytes in one piece, and up to `most` for further objects. `None` only if the address
+    /// Takes at least `least` bytes in one piece, and up to `most`, which is zero if no further object will start there. `None` only if the address
     /// space is used up.
     pub fn take_run(&mut self, least: usize, most: usize) -> Option<(Range<usize>, Preparation)> {
         let least = least.next_multiple_of(LINE_BYTES);
@@ -149,7 +130,7 @@ impl OldSpace {
         self.runs.remove(&run.start);
         self.run_bytes -= run.len();
         self.add_free(taken.end..run.end);
-        let starts = if most > least { taken.clone() } else { taken.start..taken.start + 1 };
+        let starts = if most > 0 { taken.clone() } else { taken.start..taken.start + 1 };
         self.hand_out(taken.clone(), starts);
         Some((taken.clone(), self.pages.take(taken)))
     }
@@ -225,7 +206,7 @@ impl OldSpace {
         if self.is_sweeping() {
             return None;
         }
-        let mut left = bytes.checked_sub(self.hole_bytes)?;
+        let mut left = bytes.checked_sub(self.holes.bytes())?;
         let runs = self.runs.iter().map(|(&start, &end)| start..end).chain(Some(self.end..OLD_SPACE.end));
         let needed = runs.map_while(|run| {
             let length = run.len().min(left);
@@ -283,18 +264,17 @@ impl OldSpace {
             let end = self.runs.remove(&range.end).unwrap_or(range.end);
             self.runs.insert(range.start, end);
         } else if let Some(hole) = Hole::within(range) {
-            self.hole_bytes += hole.range().len();
-            self.holes.push_back(hole);
+            self.holes.push(hole);
         }
     }
 
     fn forget_free(&mut self) {
         self.runs.clear();
         self.holes.clear();
-        (self.run_bytes, self.hole_bytes) = (0, 0);
+        self.run_bytes = 0;
     }
 
     fn recount(&mut self) {
-        self.used = self.extent().len() - self.run_bytes - self.hole_bytes;
+        self.used = self.extent().len() - self.run_bytes - self.holes.bytes();
     }
 }

@@ -48,6 +48,10 @@ pub struct MajorPolicy {
     /// What the last cycle marked, and what was placed in the old space meanwhile.
     live: usize,
     floating: usize,
+    /// The objects that it scanned.
+    cost: usize,
+    /// Whether marking takes no processor from the program.
+    is_background: bool,
     threshold: usize,
     reserve: usize,
     marking: Runway,
@@ -58,7 +62,17 @@ impl MajorPolicy {
         let max = config.max_bytes as usize;
         let initial = config.initial_bytes.unwrap_or(0) as usize;
         let reserve = max / RESERVE_SHARE;
-        let mut policy = Self { max, initial, live: 0, floating: 0, threshold: 0, reserve, marking: Runway::default() };
+        let mut policy = Self {
+            max,
+            initial,
+            live: 0,
+            floating: 0,
+            cost: 0,
+            is_background: config.processors > 1,
+            threshold: 0,
+            reserve,
+            marking: Runway::default(),
+        };
         policy.set_threshold(0);
         policy
     }
@@ -71,9 +85,13 @@ impl MajorPolicy {
         self.live
     }
 
+    pub fn cost(&self) -> usize {
+        self.cost
+    }
+
     /// How much memory the old space is expected to need before the next cycle has ended.
     pub fn expected_peak(&self) -> usize {
-        self.threshold + 2 * self.floating + 8 * MIB
+        self.threshold + self.floating + 8 * MIB
     }
 
     /// For a nursery that takes up `nursery` bytes.
@@ -91,15 +109,19 @@ impl MajorPolicy {
     }
 
     /// Returns the bytes that the cycle has kept.
-    pub fn end_cycle(&mut self, marked: usize, allocated: usize, nursery: usize) -> usize {
-        self.live = marked;
+    pub fn end_cycle(&mut self, marked: usize, cost: usize, allocated: usize, nursery: usize) -> usize {
+        (self.live, self.cost) = (marked, cost);
         self.floating = allocated.saturating_sub(self.marking.start);
         self.set_threshold(nursery);
         self.live + self.floating
     }
 
     fn set_threshold(&mut self, nursery: usize) {
-        let wanted = (self.live + self.live.max(LEAST_GROWTH_BYTES)).max(self.initial / 2);
+        // Marking should run at most half of the time, and rarely while it finds nothing dead.
+        let is_growing = self.live > self.marking.work / 8 * 7;
+        let least = if is_growing { self.live / 2 } else { self.live / 4 };
+        let growth = if self.is_background { (2 * self.floating).clamp(least, self.live) } else { self.live };
+        let wanted = (self.live + growth.max(LEAST_GROWTH_BYTES)).max(self.initial / 2);
         let free = self.max.saturating_sub(self.live + nursery);
         let runway = (2 * self.floating).max(free / 4);
         self.threshold = wanted.min(self.live + free.saturating_sub(runway).max(free / 4));

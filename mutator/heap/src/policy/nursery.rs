@@ -1,38 +1,64 @@
-//! The size of eden, the age of promotion, and the number of copiers.
+//! The size of eden, the age of promotion, pretenuring, and the number of copiers.
 //!
-//! Invariant: eden stays small, and so in the cache, until minor collections cost a noticeable share of the time.
+//! All follow from *mortality*: the share of survivors that are dead one collection later. A larger eden saves the
+//! copying of those and of no others. When they are few, eden stays small and pauses short, at no cost in throughput.
+//!
+//! Invariant: eden grows only once the pauses that growth would have saved add up to the cost of the memory.
 
 use std::time::{Duration, Instant};
 
 use craton_mark::ALWAYS_YOUNG_BYTES;
 
+use crate::housekeeper::RELEASE_DELAY;
 use crate::memory::{KIB, MIB};
 use crate::world::HeapConfig;
 use crate::young::minor::{Plan, Report};
 use crate::young::nursery::LARGEST_EDEN_BYTES;
 
-const FIRST_EDEN_BYTES: usize = 8 * MIB;
-const SMALLEST_EDEN_BYTES: usize = 2 * MIB;
+pub const FIRST_EDEN_BYTES: usize = 8 * MIB;
+const SMALLEST_EDEN_BYTES: usize = MIB;
 const LARGEST_YOUNG_BYTES: usize = 512 * KIB;
-const DEFAULT_PAUSE_GOAL: Duration = Duration::from_millis(20);
-/// Eden grows while pauses take more than this share of the time.
-const TOLERATED_OVERHEAD: f64 = 0.03;
+/// Without a goal from the user: one for when shorter pauses cost throughput, and one for when they do not.
+const DEFAULT_GOAL: Duration = Duration::from_millis(50);
+const FREE_GOAL: Duration = Duration::from_millis(4);
+/// Eden may grow while avoidable pauses take more than the first share of the time, and shrinks below the second.
+const HIGH_OVERHEAD: f64 = 0.015;
+const LOW_OVERHEAD: f64 = 0.002;
+/// What a MiB of eden has to save, in seconds. Touching it for the first time takes about as long in a virtual machine.
+const PRICE_PER_MIB: f64 = 0.0004;
 const OLDEST_AGE: u32 = 3;
-/// While survivors keep surviving, they are promoted at once for this many collections, and then given another chance.
-const EAGER_COLLECTIONS: u32 = 12;
-/// Each copier should have this much to do.
-const COPIER_BYTES: usize = 256 * KIB;
+/// Below this mortality, survivors are promoted at once, apart from one collection in `PROBE_PERIOD`.
+const LOW_MORTALITY: f64 = 0.15;
+const PROBE_PERIOD: u64 = 8;
+/// Larger objects are copied about as fast as they are allocated, and fill holes better when they are.
+const PRETENURED_OBJECT_BYTES: usize = 128;
+/// At most this many edens' worth is pretenured before survival is measured again.
+const LONGEST_PRETENURING: usize = 32;
+/// Each copier should have this many objects to copy, or as many dirty cards or KiB.
+const COPIER_WORK: usize = 4096;
 
 pub struct NurseryPolicy {
     eden: usize,
     smallest: usize,
     largest: usize,
-    goal: Duration,
+    goal: Option<Duration>,
+    collections: u64,
     resumed: Instant,
+    resized: Instant,
+    mortality: f64,
+    /// The share of the time, and the seconds since eden last changed, that avoidable pauses have taken.
     overhead: f64,
-    eager_left: u32,
-    /// What the last collection copied and scanned.
-    work_bytes: usize,
+    avoidable: f64,
+    /// How many edens' worth was pretenured last.
+    pretenured: usize,
+    /// The work of the last collection, and the seconds that a unit takes alone and with helpers. Helpers may not pay:
+    /// they need atomic updates, a free processor, and a graph that is no list.
+    work: usize,
+    seconds_per_work: [f64; 2],
+}
+
+fn blend(average: f64, sample: f64) -> f64 {
+    0.6 * average + 0.4 * sample
 }
 
 impl NurseryPolicy {
@@ -42,13 +68,21 @@ impl NurseryPolicy {
         let fixed = config.nursery_bytes.map(|bytes| (bytes as usize / 4 * 3).clamp(64 * KIB, largest) & !7);
         Self {
             eden: fixed.unwrap_or(FIRST_EDEN_BYTES.min(max / 8) & !7),
-            smallest: fixed.unwrap_or(SMALLEST_EDEN_BYTES.min(max / 8)),
+            smallest: fixed.unwrap_or(
+                if config.pause_goal_millis.is_some() { SMALLEST_EDEN_BYTES } else { FIRST_EDEN_BYTES / 2 }
+                    .min(max / 8),
+            ),
             largest: fixed.unwrap_or(largest),
-            goal: config.pause_goal_millis.map_or(DEFAULT_PAUSE_GOAL, |millis| Duration::from_millis(millis.into())),
+            goal: config.pause_goal_millis.map(|millis| Duration::from_millis(millis.into())),
+            collections: 0,
             resumed: Instant::now(),
-            overhead: 0.0,
-            eager_left: 0,
-            work_bytes: 0,
+            resized: Instant::now(),
+            mortality: 0.3,
+            overhead: HIGH_OVERHEAD,
+            avoidable: 0.0,
+            pretenured: 0,
+            work: 0,
+            seconds_per_work: [0.0; 2],
         }
     }
 
@@ -71,35 +105,71 @@ impl NurseryPolicy {
         (eden / 8).clamp(ALWAYS_YOUNG_BYTES, LARGEST_YOUNG_BYTES)
     }
 
-    pub fn plan(&self, eden: usize) -> Plan {
-        Plan {
-            tenuring_age: if self.eager_left > 0 { 0 } else { OLDEST_AGE },
-            survivor_capacity: eden / 2,
-            helpers: (self.work_bytes / COPIER_BYTES).saturating_sub(1),
-        }
+    /// Whether eden has had its size for so long that memory beyond it should be returned.
+    pub fn is_time_to_trim(&self) -> bool {
+        self.resized.elapsed() > RELEASE_DELAY
     }
 
-    /// Learns from a collection that began at `started`.
-    pub fn observe(&mut self, report: &Report, started: Instant) {
+    pub fn plan(&self, eden: usize) -> Plan {
+        let is_probe = self.collections.is_multiple_of(PROBE_PERIOD);
+        let (tenuring_age, survivor_capacity) = match self.mortality < LOW_MORTALITY {
+            // With pretenuring, collections are rare enough for each to be a probe.
+            true if is_probe || self.pretenured > 0 => (1, eden / 4),
+            true => (0, 0),
+            false => (OLDEST_AGE, eden / 2),
+        };
+        let [alone, helped] = self.seconds_per_work;
+        let tries_the_other = self.collections % (2 * PROBE_PERIOD) == PROBE_PERIOD / 2;
+        let has_helpers = (helped <= alone) != tries_the_other;
+        Plan { tenuring_age, survivor_capacity, helpers: if has_helpers { self.work / COPIER_WORK } else { 0 } }
+    }
+
+    /// Learns from a collection that began at `started`. Returns how many bytes to allocate old from now on.
+    pub fn observe(&mut self, plan: Plan, report: &Report, started: Instant) -> usize {
         let now = Instant::now();
         let (pause, period) = (now - started, now - std::mem::replace(&mut self.resumed, now));
-        self.work_bytes = report.survivors + report.promoted + 64 * report.dirty_cards;
-        self.eager_left = self.eager_left.saturating_sub(1);
-        if report.aged > self.eden / 16 && report.aged_surviving > report.aged / 4 * 3 {
-            self.eager_left = EAGER_COLLECTIONS;
+        let copied = report.survivors + report.promoted;
+        self.work = report.objects + report.dirty_cards + copied / KIB;
+        if self.work >= COPIER_WORK {
+            let (rate, sample) =
+                (&mut self.seconds_per_work[plan.helpers.min(1)], pause.as_secs_f64() / self.work as f64);
+            *rate = blend(if *rate == 0.0 { sample } else { *rate }, sample);
         }
-        // A collection that was not caused by a full eden says nothing about its size.
-        if report.eden < self.eden / 4 * 3 {
-            return;
+        self.collections += 1;
+        // A collection that was not caused by a full eden says little about lifetimes.
+        if report.eden < self.eden / 2 {
+            return 0;
         }
-        self.overhead = 0.5 * self.overhead + 0.5 * pause.as_secs_f64() / period.as_secs_f64();
-        let eden = if pause > self.goal {
+        if report.aged > 0 {
+            self.mortality = blend(self.mortality, 1.0 - report.aged_surviving as f64 / report.aged as f64);
+        }
+        self.resize(pause, period, report.root_time);
+
+        let is_lasting = self.mortality < LOW_MORTALITY && copied - report.aged_surviving > report.eden / 3 * 2;
+        let is_small = copied < report.objects * PRETENURED_OBJECT_BYTES;
+        self.pretenured = if is_lasting && is_small { (2 * self.pretenured).clamp(2, LONGEST_PRETENURING) } else { 0 };
+        self.pretenured * self.eden
+    }
+
+    fn resize(&mut self, pause: Duration, period: Duration, root_time: Duration) {
+        let is_futile = self.mortality < LOW_MORTALITY;
+        let copying = pause.saturating_sub(root_time).as_secs_f64();
+        let avoidable = root_time.as_secs_f64() + if is_futile { 0.0 } else { self.mortality * copying };
+        self.overhead = blend(self.overhead, avoidable / period.as_secs_f64());
+        self.avoidable += avoidable;
+        let goal = self.goal.unwrap_or(DEFAULT_GOAL);
+        let goal = if is_futile { goal.min(FREE_GOAL.max(4 * root_time)) } else { goal };
+        let is_paid = self.avoidable > PRICE_PER_MIB * (self.eden / MIB) as f64;
+        let eden = if pause > goal && root_time < goal / 2 {
             self.eden / 4 * 3
-        } else if self.overhead > TOLERATED_OVERHEAD && pause < self.goal / 3 * 2 {
-            self.eden / 2 * 3
+        } else if self.overhead > HIGH_OVERHEAD && is_paid && (pause < goal / 3 * 2 || root_time >= goal / 2) {
+            2 * self.eden
+        } else if self.overhead < LOW_OVERHEAD && self.eden > FIRST_EDEN_BYTES && self.is_time_to_trim() {
+            self.eden / 4 * 3
         } else {
-            self.eden
+            return;
         };
         self.eden = eden.min(self.largest).max(self.smallest) & !7;
+        (self.avoidable, self.resized) = (0.0, Instant::now());
     }
 }

@@ -13,7 +13,7 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::fence;
 
-use craton_layout::address_map::NURSERY;
+use craton_layout::address_map::{DIRTY_CARD, NURSERY};
 use craton_layout::object::{ARRAY_DATA_OFFSET, MIRROR_REFERENCES_OFFSET, REFERENT_OFFSET};
 use craton_layout::{Class, ObjRef, Shape};
 use craton_mark::prefetch;
@@ -64,6 +64,16 @@ pub fn scan_stripe(start: usize, objects: Objects, mut visit: impl FnMut(*mut u3
         }
     }
     count
+}
+
+/// Makes the cards of `range` dirty exactly if they may hold a young object. The program may be running.
+pub fn refresh(range: Range<usize>) {
+    let cards = (range.start & !(CARD_BYTES - 1)..range.end).step_by(CARD_BYTES);
+    cards.clone().for_each(|address| card(address).store(0, Relaxed));
+    fence(SeqCst);
+    for address in cards.filter(|&address| young_words(address) | young_words(address + CARD_BYTES / 2) != 0) {
+        card(address).store(DIRTY_CARD, Relaxed);
+    }
 }
 
 #[inline(always)]

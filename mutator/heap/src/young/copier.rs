@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
-use craton_layout::address_map::OLD_SPACE;
+use craton_layout::address_map::{NURSERY, OLD_SPACE};
 use craton_layout::object::{AGE_MASK, AGE_SHIFT, ARRAY_DATA_OFFSET};
 use craton_layout::{Class, ObjRef, ReferenceKind, Shape};
 use craton_mark::prefetch;
@@ -28,6 +28,10 @@ const FORWARDED: u64 = 1;
 /// One more in the age bits of a header.
 const AGE_STEP: u64 = 1 << (32 + AGE_SHIFT);
 const AGE_BITS: u64 = (AGE_MASK as u64) << 32;
+/// An entry of the stack is the address of a slot, above this many bits for the reference in it.
+const YOUNG_REFERENCE_BITS: u32 = 29;
+const _: () =
+    assert!(NURSERY.end / 8 <= 1 << YOUNG_REFERENCE_BITS && OLD_SPACE.end <= 1 << (64 - YOUNG_REFERENCE_BITS));
 /// How much of the survivor space a copier takes at a time.
 const SURVIVOR_BUFFER_BYTES: usize = 32 * KIB;
 
@@ -81,6 +85,7 @@ pub struct Harvest {
     pub survivors: Vec<Range<usize>>,
     /// The copied `Reference`s whose referents were not traced.
     pub references: Vec<Reference>,
+    pub objects: usize,
     pub promoted_bytes: usize,
     /// Of the objects that had survived a collection before.
     pub aged_bytes: usize,
@@ -130,29 +135,34 @@ impl<'a, const SHARED: bool> Copier<'a, SHARED> {
     #[inline(always)]
     pub fn push(&mut self, slot: *mut u32) {
         // SAFETY: the callers pass reference slots of objects that stay in place.
-        prefetch(unsafe { slot.read_volatile() } as usize * 8);
-        self.stack.push(slot as usize);
+        let reference = unsafe { slot.read_volatile() };
+        if self.condemned.contains(reference) {
+            self.push_condemned(slot as usize, reference);
+        } else if reference != 0 {
+            remember(slot, reference);
+        }
     }
 
-    pub fn adopt(&mut self, slots: Vec<usize>) {
-        self.stack.extend(slots);
+    /// The entry carries the reference too, as loading it from a fresh copy would wait for the stores that made it.
+    #[inline(always)]
+    fn push_condemned(&mut self, slot: usize, reference: u32) {
+        prefetch(reference as usize * 8);
+        self.stack.push(slot << YOUNG_REFERENCE_BITS | reference as usize);
+    }
+
+    pub fn adopt(&mut self, entries: Vec<usize>) {
+        self.stack.extend(entries);
     }
 
     /// Moves everything that the noted slots reach.
     #[inline(never)]
     pub fn drain(&mut self) {
-        while let Some(slot) = self.stack.pop() {
-            let slot = slot as *mut u32;
-            // SAFETY: `push` took a reference slot, to which racing copiers write the same value.
-            let mut reference = unsafe { slot.read_volatile() };
-            if self.condemned.contains(reference) {
-                reference = self.evacuate(reference);
-                // SAFETY: as above.
-                unsafe { slot.write_volatile(reference) };
-            }
-            if !is_old(reference) && slot as usize >= OLD_SPACE.start && reference != 0 {
-                after_store(slot);
-            }
+        while let Some(entry) = self.stack.pop() {
+            let slot = (entry >> YOUNG_REFERENCE_BITS) as *mut u32;
+            let reference = self.evacuate(entry as u32 % (1 << YOUNG_REFERENCE_BITS));
+            // SAFETY: the slot is one of an object that stays in place. Racing copiers write the same value.
+            unsafe { slot.write_volatile(reference) };
+            remember(slot, reference);
             if SHARED && self.stack.len() > 1 && self.destination.sharing.is_hungry() {
                 self.donate();
             }
@@ -181,10 +191,10 @@ impl<'a, const SHARED: bool> Copier<'a, SHARED> {
         };
         let age = word & AGE_BITS;
         let stays_young = age < self.tenuring_bits && (self.survivor.len() >= size || self.refill_survivor(size));
-        if !stays_young && self.old.current.len() < size {
+        if !stays_young && self.old.cursor(size).len() < size {
             self.old.refill(size, self.destination.old).expect("the old space has addresses for a whole nursery");
         }
-        let address = if stays_young { self.survivor.start } else { self.old.current.start };
+        let address = if stays_young { self.survivor.start } else { self.old.cursor(size).start };
         let forwarded = (address as u64 / 8) << 32 | FORWARDED;
         if !SHARED {
             header(reference).store(forwarded, Relaxed);
@@ -201,10 +211,11 @@ impl<'a, const SHARED: bool> Copier<'a, SHARED> {
         if stays_young {
             self.survivor.start += size;
         } else {
-            self.old.current.start += size;
+            self.old.cursor(size).start += size;
             self.harvest.promoted_bytes += size;
             objects::record(address, size);
         }
+        self.harvest.objects += 1;
         self.harvest.aged_bytes += if age == 0 { 0 } else { size };
         self.push_fields(object, copy, class);
         copy.compressed()
@@ -247,14 +258,12 @@ impl<'a, const SHARED: bool> Copier<'a, SHARED> {
         }
     }
 
-    /// Reads the field from `source`, as a load from the fresh copy would wait for its stores.
     #[inline(always)]
     fn push_field(&mut self, source: ObjRef, copy: ObjRef, offset: usize) {
         // SAFETY: the object has a reference field at `offset`.
         let reference = unsafe { source.at::<u32>(offset).read_volatile() };
         if self.condemned.contains(reference) {
-            prefetch(reference as usize * 8);
-            self.stack.push(copy.address() + offset);
+            self.push_condemned(copy.address() + offset, reference);
         }
     }
 
@@ -278,6 +287,14 @@ impl<'a, const SHARED: bool> Copier<'a, SHARED> {
         if self.survivor_start < self.survivor.start {
             self.harvest.survivors.push(self.survivor_start..self.survivor.start);
         }
+    }
+}
+
+/// Keeps the card of an old slot dirty for as long as it holds a young object.
+#[inline(always)]
+fn remember(slot: *mut u32, reference: u32) {
+    if !is_old(reference) && slot as usize >= OLD_SPACE.start {
+        after_store(slot);
     }
 }
 

@@ -5,6 +5,7 @@
 use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
 
 use craton_layout::ReferenceKind;
 use parking_lot::Mutex;
@@ -48,6 +49,10 @@ pub struct Report {
     pub survivors: usize,
     pub promoted: usize,
     pub dirty_cards: usize,
+    /// How many objects were copied.
+    pub objects: usize,
+    /// The time in the runtime's roots, which is the same for any size of eden.
+    pub root_time: Duration,
 }
 
 pub struct Minor<'a> {
@@ -85,13 +90,19 @@ impl Minor<'_> {
             Cards { next: start.into(), end, objects: Objects { sweeping: old.is_sweeping() } }
         };
         let total = Mutex::new(Harvest::default());
+        let mut root_time = Duration::ZERO;
+        let mut visit_roots = |visit: &mut dyn FnMut(&mut u32)| {
+            let started = Instant::now();
+            world.visit_roots(visit);
+            root_time = started.elapsed();
+        };
         if plan.helpers == 0 {
             self.with_copier::<false>(&destination, &total, |copier| {
-                world.visit_roots(&mut |root| copier.visit_root(root));
+                visit_roots(&mut |root| copier.visit_root(root));
                 cards.scan(copier);
             });
         } else {
-            self.copy_in_parallel(plan.helpers, &destination, &cards, &total, world);
+            self.copy_in_parallel(plan.helpers, &destination, &cards, &total, visit_roots);
         }
         let discovered = std::mem::take(&mut total.lock().references);
         self.with_copier::<false>(&destination, &total, |copier| {
@@ -113,6 +124,8 @@ impl Minor<'_> {
             survivors: self.survivors.bytes(),
             promoted: total.promoted_bytes,
             dirty_cards: total.dirty_cards,
+            objects: total.objects,
+            root_time,
         }
     }
 
@@ -122,7 +135,7 @@ impl Minor<'_> {
         destination: &Destination,
         cards: &Cards,
         total: &Mutex<Harvest>,
-        world: &mut dyn World,
+        visit_roots: impl FnOnce(&mut dyn FnMut(&mut u32)),
     ) {
         let share = |copier: &mut Copier<true>| {
             cards.scan(copier);
@@ -138,7 +151,7 @@ impl Minor<'_> {
         };
         self.workers.run(helpers, &help, || {
             self.with_copier(destination, total, |copier| {
-                world.visit_roots(&mut |root| copier.visit_root(root));
+                visit_roots(&mut |root| copier.visit_root(root));
                 share(copier);
             });
         });
@@ -159,6 +172,7 @@ impl Minor<'_> {
         total.survivors.extend(harvest.survivors);
         total.references.extend(harvest.references);
         total.promoted_bytes += harvest.promoted_bytes;
+        total.objects += harvest.objects;
         total.aged_bytes += harvest.aged_bytes;
         total.dirty_cards += harvest.dirty_cards;
     }

@@ -1,6 +1,6 @@
 //! The young generation: an eden that threads allocate in, and the minor collection that empties it.
 
-mod cards;
+pub mod cards;
 mod copier;
 pub mod minor;
 pub mod nursery;

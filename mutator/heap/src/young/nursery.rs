@@ -58,6 +58,11 @@ impl Eden {
         self.untouched.load(Relaxed).max(self.top.load(Relaxed)).next_multiple_of(HUGE_PAGE_BYTES) - EDEN.start
     }
 
+    /// The part within the limit that has no memory yet.
+    pub fn untouched(&self) -> Range<usize> {
+        EDEN.start + self.committed()..self.limit.load(Relaxed)
+    }
+
     /// Forgets every object. With `poison`, a stale reference then faults instead of finding another object.
     ///
     /// # Safety

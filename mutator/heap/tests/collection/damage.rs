@@ -33,6 +33,6 @@ pub fn the_verifier_finds_each_kind_of_damage() {
 
     WHITE.set_range(old.address()..slot);
     assert_eq!(machine.heap.verify(&mut machine.roots), Err(Damage::StaleMark(old.address())));
-    OBJECTS.claim(old.address());
+    OBJECTS.claim::<false>(old.address());
     assert_eq!(machine.heap.verify(&mut machine.roots), Err(Damage::Dangling { slot: 0, target: old.address() }));
 }

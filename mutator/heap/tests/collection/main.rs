@@ -32,7 +32,7 @@ const TESTS: &[(&str, fn())] = named![
 ];
 
 fn main() -> ExitCode {
-    if let Some(status) = craton_supervisor::run_if_spawned(|_, rendezvous| serve(rendezvous)) {
+    if let Some(status) = craton_supervisor::run_if_spawned(|_, rendezvous| craton_collector::serve(rendezvous)) {
         return status;
     }
     let mut arguments = env::args();
@@ -48,12 +48,4 @@ fn main() -> ExitCode {
         println!("test {name} ... ok");
     }
     ExitCode::SUCCESS
-}
-
-/// Leaves the service's pid where the test that owns it can find it.
-fn serve(rendezvous: craton_link::Rendezvous) -> anyhow::Result<()> {
-    if let Some(path) = env::var_os(mutation::PID_FILE) {
-        std::fs::write(path, std::process::id().to_string())?;
-    }
-    craton_collector::serve(rendezvous)
 }

@@ -1,8 +1,9 @@
 //! Random mutation of a graph, compared with its model, under each way of collecting.
 
 use std::num::NonZeroU32;
+use std::os::fd::OwnedFd;
 use std::time::{Duration, Instant};
-use std::{env, fs, thread};
+use std::{fs, thread};
 
 use craton_heap::{Cause, HeapConfig, Stats, copy_references};
 use craton_layout::object::REFERENT_OFFSET;
@@ -15,9 +16,6 @@ use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
 
 use crate::machine::{MIB, Machine, ROOTS, config, element, read, referent};
 use crate::model::{Id, Model, id_of};
-
-/// In the environment: the file to which the service writes its pid.
-pub const PID_FILE: &str = "COLLECTOR_PID_FILE";
 
 /// The last roots hold a table that keeps much of the graph alive, and a pinned object.
 const TABLE: usize = ROOTS - 1;
@@ -57,15 +55,15 @@ impl Program {
             220..250 => self.allocate(a, classes.wide, 0),
             250..300 => self.allocate(a, classes.objects, random % 20),
             300..360 => self.allocate(a, classes.ints, random % 300),
-            360 if random % 4 == 0 => self.allocate(a, classes.ints, random % 20_000),
-            361 if random % 4 == 0 => self.allocate(a, classes.objects, random % 6000),
-            362 if random % 16 == 0 && self.model.fixed.len() < 40 => {
+            360 if random.is_multiple_of(4) => self.allocate(a, classes.ints, random % 20_000),
+            361 if random.is_multiple_of(4) => self.allocate(a, classes.objects, random % 6000),
+            362 if random.is_multiple_of(16) && self.model.fixed.len() < 40 => {
                 self.allocate(a, classes.mirror, random % 9);
                 self.model.fixed.push((self.model.roots[a], self.machine.root(a)));
             }
             363 => self.repin(a),
             370..390 if a != b => {
-                self.allocate(a, if random % 2 == 0 { classes.weak } else { classes.phantom }, 0);
+                self.allocate(a, if random.is_multiple_of(2) { classes.weak } else { classes.phantom }, 0);
                 self.machine.store(self.machine.root(a), REFERENT_OFFSET as usize, self.machine.roots.strong[b]);
                 let target = self.model.roots[b];
                 self.node(a).referent = target;
@@ -160,13 +158,16 @@ impl Program {
         self.model.fixed.push((self.model.roots[root], object));
     }
 
-    fn handle_references(&mut self) {
-        for reference in self.machine.take_pending() {
+    /// Returns whether there were any.
+    fn handle_references(&mut self) -> bool {
+        let pending = self.machine.take_pending();
+        for &reference in &pending {
             assert_eq!(referent(reference), 0);
             if let Some(node) = self.model.nodes.get_mut(&id_of(reference.compressed())) {
                 assert!(!std::mem::replace(&mut node.notified, true), "a reference was notified twice");
             }
         }
+        !pending.is_empty()
     }
 
     fn check(&mut self) {
@@ -174,8 +175,11 @@ impl Program {
     }
 
     fn check_after(&mut self, cause: Cause) {
-        self.machine.collect(cause);
-        self.handle_references();
+        // The references that the first collection notifies are roots until they are handled.
+        while {
+            self.machine.collect(cause);
+            self.handle_references()
+        } {}
         self.model.check(&self.machine, true);
     }
 
@@ -222,7 +226,7 @@ pub fn a_graph_survives_parallel_copying() {
         program.check();
     }
     program.check_after(Cause::Explicit);
-    assert!(program.machine.heap.stats().promoted_bytes > 8 * MIB as u64);
+    assert!(program.machine.heap.stats().promoted_bytes > 2 * MIB as u64);
 }
 
 /// Starts cycles often, on a graph that is too large to mark in a pause.
@@ -247,13 +251,21 @@ pub fn a_graph_survives_marking_by_the_service() {
         program.check();
         stats.major_cycles > before.major_cycles + 40 && stats.background_slices > before.background_slices + 500
     });
-    assert_eq!(program.machine.services.restarts(ServiceKind::Gc), 0);
+    assert_eq!(program.machine.services.restarts(ServiceKind::Gc).restarts, 0);
+}
+
+/// The child of this process's supervisor that is named `craton-gc`.
+fn find_service(machine: &Machine) -> Option<OwnedFd> {
+    let supervisor = machine.services.listing_processes(|supervisor| supervisor)?.to_string();
+    fs::read_dir("/proc").unwrap().flatten().find_map(|entry| {
+        let process =
+            pidfd_open(Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?, PidfdFlags::empty()).ok()?;
+        let stat = fs::read_to_string(entry.path().join("stat")).ok()?;
+        (stat.split_once(" (craton-gc) ")?.1.split(' ').nth(1)? == supervisor).then_some(process)
+    })
 }
 
 pub fn a_graph_survives_faults_of_the_service() {
-    let pid_file = tempfile::NamedTempFile::new().unwrap();
-    // SAFETY: no other thread exists yet.
-    unsafe { env::set_var(PID_FILE, pid_file.path()) };
     let mut program = concurrent_program();
     let (mut faults, mut slices) = (0, program.machine.heap.stats().background_slices);
     program.run_until(|program, stats| {
@@ -266,16 +278,15 @@ pub fn a_graph_survives_faults_of_the_service() {
         if faults >= 6 {
             return true;
         }
-        let pid = fs::read_to_string(pid_file.path()).unwrap().parse().ok().and_then(Pid::from_raw);
-        let Some(service) = pid.and_then(|pid| pidfd_open(pid, PidfdFlags::empty()).ok()) else { return false };
+        let Some(service) = find_service(&program.machine) else { return false };
         while program.machine.roots.local.marking.get() == 0 {
             program.run(10);
         }
         thread::sleep(Duration::from_micros(200 * faults));
-        let restarts = program.machine.services.restarts(ServiceKind::Gc);
+        let restarts = program.machine.services.restarts(ServiceKind::Gc).restarts;
         let _ = pidfd_send_signal(service, if faults == 2 { Signal::STOP } else { Signal::KILL });
         let struck = Instant::now();
-        while program.machine.services.restarts(ServiceKind::Gc) == restarts {
+        while program.machine.services.restarts(ServiceKind::Gc).restarts == restarts {
             assert!(struck.elapsed() < Duration::from_secs(60), "the service was not replaced");
             program.run(100);
         }
