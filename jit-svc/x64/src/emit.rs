@@ -93,15 +93,12 @@ impl Driver<'_> {
     fn inst(&mut self, index: usize, landing_pad: Option<Label>) {
         self.assignment.moves_before(index).iter().for_each(|&step| encode_move(&mut self.emitter, step));
         let inst = &self.code.insts[index];
-        let mut own_operands = inst.operands.len();
         if let Some(state) = &inst.null_exit {
             let fault = (self.emitter.here(), self.exit(inst, state));
             self.null_faults.push(fault);
-            own_operands = state.operands.start;
         }
         self.emitter.site = None;
         if let Some(state) = &inst.state {
-            own_operands = state.operands.start;
             if inst.is_safepoint() {
                 let scope = self.scope(inst, state);
                 self.emitter.site = Some(self.add_site(state, scope, self.references.at(index), landing_pad));
@@ -111,7 +108,7 @@ impl Driver<'_> {
         }
         let allocations = &mut self.emitter.bindings.allocations;
         allocations.clear();
-        allocations.extend_from_slice(&self.assignment.places[inst.operands.start..][..own_operands]);
+        allocations.extend_from_slice(&self.assignment.places[inst.operands.start..][..inst.own_operands()]);
         (inst.encode)(&mut self.emitter);
     }
 
@@ -216,6 +213,10 @@ fn encode_move(e: &mut Emitter, Move { from, to }: Move) {
         (Rm::Reg(to), Rm::Reg(from), true) => e.vector2(MOVAPS, to, from),
         (Rm::Reg(to), from, true) => e.vector2(Scalar::Load.of(true), to, from),
         (to, Rm::Reg(from), true) => e.vector2(Scalar::Store.of(true), from, to),
-        _ => unreachable!("the allocator makes no move from slot to slot"),
+        (to, from, _) => {
+            // Both address from `rsp` as it is outside the pair.
+            e.push(from);
+            e.pop(to);
+        }
     }
 }

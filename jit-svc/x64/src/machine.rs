@@ -71,6 +71,11 @@ pub struct Inst {
 }
 
 impl Inst {
+    /// How many operands come before those of its states.
+    pub fn own_operands(&self) -> usize {
+        self.state.as_ref().or(self.null_exit.as_ref()).map_or(self.operands.len(), |state| state.operands.start)
+    }
+
     /// The collector may run during the instruction, and the code then go on.
     pub fn is_safepoint(&self) -> bool {
         self.state.is_some() && !matches!(self.role, Role::Guard | Role::NullGuard)
@@ -88,6 +93,8 @@ pub struct Block {
     pub frequency: f32,
     /// It runs rarely, compared with the innermost loop or the method around it.
     pub is_cold: bool,
+    /// Its header and its last block.
+    pub innermost_loop: Option<(usize, usize)>,
 }
 
 /// Blocks are in reverse postorder, with the blocks of each loop together, and there is no critical edge.

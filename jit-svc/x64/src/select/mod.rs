@@ -95,7 +95,7 @@ pub fn run(f: &Function, cpu: Cpu) -> Result<Code, String> {
             code.blocks[successor.index()].predecessors.push(regalloc2::Block::new(index));
         }
     }
-    mark_cold_blocks(&mut code.blocks);
+    mark_loops_and_cold_blocks(&mut code.blocks);
     Ok(code)
 }
 
@@ -114,15 +114,15 @@ fn count_uses(f: &Function) -> Vec<u8> {
     uses
 }
 
-fn mark_cold_blocks(blocks: &mut [Block]) {
-    // The last block of each enclosing loop, and the frequency of its header.
-    let mut loops = vec![(usize::MAX, blocks[0].frequency)];
-    for (index, block) in blocks.iter_mut().enumerate() {
-        loops.retain(|&(last, _)| last >= index);
-        let last = block.predecessors.iter().map(|predecessor| predecessor.index()).max();
-        loops.extend(last.filter(|&last| last >= index).map(|last| (last, block.frequency)));
-        let reference = loops[loops.len() - 1].1.max(loops[0].1);
-        block.is_cold = block.frequency < COLD_SHARE * reference;
+fn mark_loops_and_cold_blocks(blocks: &mut [Block]) {
+    let mut loops: Vec<(usize, usize)> = Vec::new();
+    for index in 0..blocks.len() {
+        loops.retain(|&(_, last)| last >= index);
+        let last = blocks[index].predecessors.iter().map(|predecessor| predecessor.index()).max();
+        loops.extend(last.filter(|&last| last >= index).map(|last| (index, last)));
+        let reference = blocks[loops.last().map_or(0, |&(header, _)| header)].frequency.max(blocks[0].frequency);
+        blocks[index].is_cold = blocks[index].frequency < COLD_SHARE * reference;
+        blocks[index].innermost_loop = loops.last().copied();
     }
 }
 

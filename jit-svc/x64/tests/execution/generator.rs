@@ -300,8 +300,8 @@ impl Generator {
 
     fn jump(&mut self, target: Block, first: &[Value]) {
         let mut args = first.to_vec();
-        for param in self.f[target].params[first.len()..].to_vec() {
-            args.push(self.value(self.f[param].ty));
+        for index in first.len()..self.f[target].params.len() {
+            args.push(self.value(self.f[self.f[target].params[index]].ty));
         }
         self.add(Op::Jump, Type::Void, &args);
         self.f[self.block].successors.push(Edge { target, probability: 1.0 });
