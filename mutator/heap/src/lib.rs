@@ -5,6 +5,7 @@
 
 mod allocation;
 mod barriers;
+mod clock;
 mod heap;
 mod housekeeper;
 mod major;

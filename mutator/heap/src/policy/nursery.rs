@@ -143,7 +143,7 @@ impl NurseryPolicy {
         if report.aged > 0 {
             self.mortality = blend(self.mortality, 1.0 - report.aged_surviving as f64 / report.aged as f64);
         }
-        self.resize(pause, period, report.root_time);
+        self.resize(report.time, period, report.root_time);
 
         let is_lasting = self.mortality < LOW_MORTALITY && copied - report.aged_surviving > report.eden / 3 * 2;
         let is_small = copied < report.objects * PRETENURED_OBJECT_BYTES;

@@ -5,7 +5,7 @@
 use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use craton_layout::ReferenceKind;
 use parking_lot::Mutex;
@@ -14,6 +14,7 @@ use super::cards::{STRIPE_BYTES, scan_stripe};
 use super::copier::{Condemned, Copier, Destination, Harvest};
 use super::nursery::{Eden, Survivors};
 use super::sharing::Sharing;
+use crate::clock::WorkTimer;
 use crate::old::allocator::Allocator;
 use crate::old::objects::Objects;
 use crate::old::space::OldSpace;
@@ -53,6 +54,8 @@ pub struct Report {
     pub objects: usize,
     /// The time in the runtime's roots, which is the same for any size of eden.
     pub root_time: Duration,
+    /// The processor time of the leading thread, as `root_time` is.
+    pub time: Duration,
 }
 
 pub struct Minor<'a> {
@@ -75,6 +78,7 @@ struct Cards {
 impl Minor<'_> {
     /// The program is stopped, and its allocation buffers are given up.
     pub fn collect(self, plan: Plan, world: &mut dyn World) -> Report {
+        let timer = WorkTimer::start();
         let reserve = self.survivors.reserve(plan.survivor_capacity);
         let destination = Destination {
             condemned: Condemned::new(self.survivors.condemned()),
@@ -92,7 +96,7 @@ impl Minor<'_> {
         let total = Mutex::new(Harvest::default());
         let mut root_time = Duration::ZERO;
         let mut visit_roots = |visit: &mut dyn FnMut(&mut u32)| {
-            let started = Instant::now();
+            let started = WorkTimer::start();
             world.visit_roots(visit);
             root_time = started.elapsed();
         };
@@ -126,6 +130,7 @@ impl Minor<'_> {
             dirty_cards: total.dirty_cards,
             objects: total.objects,
             root_time,
+            time: timer.elapsed(),
         }
     }
 
