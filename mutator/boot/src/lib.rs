@@ -23,10 +23,8 @@ fn fail(reason: impl std::fmt::Display) -> ! {
 }
 
 fn run_main(options: VmOptions, services: Services) {
-    if let Some(agent) = options.java_agents.first() {
-        fail(format_args!("-javaagent:{} cannot run: java.lang.instrument is not implemented", agent.jar.display()));
-    }
     let layers = Layers {
+        agents: &craton_instrument::JavaAgents,
         natives: craton_jdk::natives(),
         tiering: craton_tiering::create(&options),
         leaf: craton_leaves::address,

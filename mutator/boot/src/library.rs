@@ -18,7 +18,8 @@ pub fn start(thread: &'static Thread) -> JavaResult<()> {
     if thread.call_static(SYSTEM, "initPhase2", "(ZZ)I", &[false.into(), false.into()])?.int() != 0 {
         vm().halt(1);
     }
-    thread.call_static(SYSTEM, "initPhase3", "()V", &[]).map(drop)
+    thread.call_static(SYSTEM, "initPhase3", "()V", &[])?;
+    craton_instrument::start_agents(thread)
 }
 
 /// Prints an exception without the class library, which may not be able to.

@@ -11,9 +11,9 @@ pub fn write() {
         "jit": craton_tiering::stats(),
         "gc": vm().heap.stats(),
         "services": {
-            "jit": { "restarts": services.restarts(ServiceKind::Jit) },
-            "gc": { "restarts": services.restarts(ServiceKind::Gc) },
-            "supervisor": { "restarts": services.supervisor_restarts() },
+            "jit": services.restarts(ServiceKind::Jit),
+            "gc": services.restarts(ServiceKind::Gc),
+            "supervisor": services.supervisor_restarts(),
         },
     });
     if let Err(error) = std::fs::write(path, format!("{stats:#}\n")) {

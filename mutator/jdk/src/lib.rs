@@ -61,8 +61,13 @@ static NATIVES: &[NativeClass] = &[
 ];
 
 pub fn natives() -> &'static dyn Natives {
-    static ALL: [&[NativeClass]; 4] =
-        [NATIVES, craton_reflect::NATIVES, craton_foreign::NATIVES, craton_management::NATIVES];
+    static ALL: [&[NativeClass]; 5] = [
+        NATIVES,
+        craton_reflect::NATIVES,
+        craton_foreign::NATIVES,
+        craton_management::NATIVES,
+        craton_instrument::NATIVES,
+    ];
     NativeMethods::install(&ALL)
 }
 

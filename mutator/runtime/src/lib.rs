@@ -6,6 +6,7 @@
 mod calls;
 mod classes;
 mod code;
+mod continuation;
 mod exceptions;
 mod exec;
 pub mod known;
@@ -18,9 +19,11 @@ mod vm;
 
 pub use classes::{Definition, Hidden, ModuleDefinition, class_file};
 pub use code::{Code, InstallError};
+pub use continuation::Pinned;
 pub use exceptions::{JavaResult, Thrown};
 pub use exec::{Activation, Arguments};
+pub use monitors::LockState;
 pub use roots::{Global, Handle, Primitive, Weak};
-pub use thread::Thread;
+pub use thread::{Stalls, THREAD_COUNTS, TIMES_STALLS, Thread, ThreadStatistics};
 pub use value::Value;
-pub use vm::{Layers, Natives, StartError, Tiering, Vm, vm};
+pub use vm::{Agents, Layers, Natives, StartError, Tiering, Vm, vm};

@@ -14,7 +14,7 @@ use craton_link::Services;
 use craton_options::{LogTopics, VmOptions};
 
 use crate::code::CodeCache;
-use crate::{Arguments, Code, JavaResult, Thread, Value};
+use crate::{Arguments, Code, Definition, JavaResult, Thread, Value};
 
 /// The implementations of native methods.
 pub trait Natives: Sync {
@@ -45,7 +45,17 @@ pub trait Tiering: Sync {
     fn retired(&self, code: &'static Code);
 }
 
+/// What Java agents add to class loading.
+pub trait Agents: Sync {
+    /// Other bytes for a class that is about to be defined.
+    fn transform(&self, thread: &'static Thread, definition: &Definition<'_>) -> JavaResult<Option<Vec<u8>>>;
+
+    /// The file of a class that is in no module and not on the boot class path.
+    fn find_boot_class(&self, thread: &'static Thread, name: &[u8]) -> JavaResult<Option<Vec<u8>>>;
+}
+
 pub struct Layers {
+    pub agents: &'static dyn Agents,
     pub natives: &'static dyn Natives,
     pub tiering: &'static dyn Tiering,
     /// The address of each leaf but `Leaf::RuntimeEntry`.

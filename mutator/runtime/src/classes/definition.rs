@@ -73,6 +73,15 @@ impl Thread {
 
     /// The loader's class of that name, and whether this call has defined it.
     fn define(&self, definition: &Definition<'_>) -> JavaResult<(Ptr<Class>, bool)> {
+        if definition.hidden.is_none()
+            && let Some(bytes) = vm().layers.agents.transform(self.immortal(), definition)?
+        {
+            return self.define_as_given(&Definition { bytes: &bytes, source: Some("an agent"), ..*definition });
+        }
+        self.define_as_given(definition)
+    }
+
+    fn define_as_given(&self, definition: &Definition<'_>) -> JavaResult<(Ptr<Class>, bool)> {
         let &Definition { loader, hidden, .. } = definition;
         if Arena::ALL.iter().any(|arena| arena.remaining() < ARENA_RESERVE_BYTES + definition.bytes.len()) {
             return Err(self.out_of_memory("Metaspace"));
@@ -164,6 +173,10 @@ impl Thread {
 
     fn load_supertypes(&self, loader: Ptr<Loader>, file: &ClassFile<'_>) -> JavaResult<Supertypes> {
         let name = || mutf8::to_str(file.name).replace('/', ".");
+        if file.super_name == Some(file.name) || file.interfaces().any(|index| file.pool.class_name(index) == file.name)
+        {
+            return Err(self.throw("java/lang/ClassCircularityError", mutf8::to_str(file.name)));
+        }
         let mut interfaces = Vec::new();
         for index in file.interfaces() {
             let interface = self.resolve_class(loader, file.pool.class_name(index))?;

@@ -110,7 +110,7 @@ impl Thread {
                 modules::package(boot_loader(), Symbol::intern(package_name(name)), Some(module));
                 found = Some((bytes, format!("jrt:/{module_name}")));
             }
-        } else if !vm().options.boot_class_path_append.is_empty() {
+        } else {
             found = self.find_appended(name)?.map(|bytes| (Cow::Owned(bytes), "the boot class path".to_owned()));
         }
         let Some((bytes, source)) = found else { return Ok(None) };
@@ -121,12 +121,16 @@ impl Thread {
 
     /// Reads a class file from `-Xbootclasspath/a` through the class library, which knows jars.
     fn find_appended(&self, name: &[u8]) -> JavaResult<Option<Vec<u8>>> {
+        let ask_agents = || vm().layers.agents.find_boot_class(self.immortal(), name);
+        if vm().options.boot_class_path_append.is_empty() {
+            return ask_agents();
+        }
         // The search itself loads classes, all of them in named modules.
         let resource = self.new_string_mutf8(&[name, b".class"].concat())?;
         let find = "(Ljava/lang/String;)Ljava/net/URL;";
         let url = self.call_static("jdk/internal/loader/BootLoader", "findResource", find, &[resource.into()])?;
         if url.handle().is_none() {
-            return Ok(None);
+            return ask_agents();
         }
         let stream = self.call_virtual("openStream", "()Ljava/io/InputStream;", &[url])?;
         let bytes = self.call_virtual("readAllBytes", "()[B", &[stream])?;
