@@ -14,6 +14,8 @@ pub fn start(thread: &'static Thread) -> JavaResult<()> {
     thread.call_static(SYSTEM, "initPhase1", "()V", &[])?;
     thread.prepare_spare_errors()?;
     craton_jdk::start_signal_dispatcher(thread)?;
+    // Until this is initialized, reflection avoids method handles, and cannot read fields.
+    initialize(&["java/lang/invoke/MethodHandleNatives"])?;
     // The module system prints its own errors.
     if thread.call_static(SYSTEM, "initPhase2", "(ZZ)I", &[false.into(), false.into()])?.int() != 0 {
         vm().halt(1);
