@@ -71,6 +71,7 @@ impl Parser<'_, '_> {
         let scope = &self.scope;
         match scope.profile.count(scope.bci) {
             Some(count) if count > 0 || scope.profile.entries > 0 => count as f32 * scope.frequency_of_count,
+            _ if scope.step == 0 => scope.frequency,
             _ => scope.frequency / 2.0,
         }
     }
@@ -83,7 +84,7 @@ impl Parser<'_, '_> {
         if let Err(dead) = self.expand_intrinsic(method, call) {
             return dead;
         }
-        let decision = self.decide_inlining(method, call.frequency);
+        let decision = self.decide_inlining(method, call, 1.0);
         self.print_decision(
             method,
             decision.as_ref().map(|choice| choice.reason).map_err(|reason| *reason),
@@ -113,7 +114,7 @@ impl Parser<'_, '_> {
     /// Joins the results of the current call. Where the next instruction returns them or branches on them, it is parsed
     /// for each kind of result alone, so that what the callee has found out is not lost and tested again.
     fn continue_after_call(&mut self, at: &Decoded<'_>, call: &Call) -> Flow {
-        let exits = std::mem::take(&mut self.scope.returns);
+        let mut exits = std::mem::take(&mut self.scope.returns);
         let Some(next) = self.following(at).filter(|_| exits.len() > 1) else {
             return self.push_result(&exits, call);
         };
@@ -128,6 +129,11 @@ impl Parser<'_, '_> {
                     groups[outcome.map_or(2, usize::from)].push(exit);
                 }
                 groups
+            }
+            Instruction::Switch(_) => {
+                let key = |exit: &Exit| exit.value.and_then(|value| self.ir.as_integer(value));
+                exits.sort_by_key(key);
+                exits.chunk_by(|a, b| key(a) == key(b)).map(<[Exit]>::to_vec).collect()
             }
             _ => return self.push_result(&exits, call),
         };

@@ -109,7 +109,7 @@ impl Parser<'_, '_> {
     fn test_table_entry(&mut self, site: &VirtualSite, target: Ptr<Method>, call: &Call, may_guess: bool) -> Flow {
         if site.method.class.is_interface()
             || target.class.is_interface()
-            || !self.is_worth_expanding(target, call.frequency)
+            || !self.is_worth_expanding(target, call, 1.0)
         {
             return Ok(());
         }
@@ -131,9 +131,8 @@ impl Parser<'_, '_> {
 
     /// Tests for each class whose callee gains by being known.
     fn test_classes(&mut self, site: &VirtualSite, receivers: &[Receiver], call: &Call, may_guess: bool) -> Flow {
-        let expands: Vec<bool> = (receivers.iter())
-            .map(|receiver| self.is_worth_expanding(receiver.target, call.frequency * receiver.share))
-            .collect();
+        let expands: Vec<bool> =
+            (receivers.iter()).map(|receiver| self.is_worth_expanding(receiver.target, call, receiver.share)).collect();
         let replaces_call =
             may_guess && expands.first() == Some(&true) && (receivers.len() <= 2 || !expands.contains(&false));
         let mut remaining = 1.0;

@@ -1,6 +1,7 @@
 //! Parses a callee in the place of its call.
 
 use craton_abi::code::Fact;
+use craton_ir::Callee;
 use craton_layout::{Method, Ptr};
 
 use crate::calls::Call;
@@ -10,17 +11,25 @@ use crate::policy::Choice;
 impl Parser<'_, '_> {
     pub fn inline(&mut self, method: Ptr<Method>, choice: Choice, call: &Call) -> Dead {
         let Ok(body) = self.frontend.bodies.get(method) else {
-            return self.emit_call(craton_ir::Callee::Direct(method), call);
+            return self.emit_call(Callee::Direct(method), call);
         };
         self.oracle.assume(Fact::Inlined(method));
         let chosen_depth = self.scope.chosen_depth + usize::from(!choice.is_forced);
-        let callee = Scope { chosen_depth, ..Scope::new(method, body, self.oracle.profile(method), call.frequency) };
+        let callee = Scope {
+            chosen_depth,
+            quick_paths: choice.quick_paths,
+            ..Scope::new(method, body, self.oracle.profile(method), call.frequency)
+        };
         self.callers.push(std::mem::replace(&mut self.scope, callee));
         self.set_arguments(&call.arguments);
         self.lock_method();
         self.parse_body();
         self.scope = self.callers.pop().expect("the caller was pushed above");
 
+        let restarts = std::mem::take(&mut self.scope.restarts);
+        if self.join_exits(&restarts).is_ok() {
+            self.emit_call(Callee::Direct(method), call);
+        }
         let throws = std::mem::take(&mut self.scope.throws);
         match self.join_exits(&throws) {
             Ok(Some(exception)) => self.dispatch_exception(exception),

@@ -22,6 +22,7 @@ mod linkers;
 mod merges;
 mod objects;
 mod parser;
+mod peeling;
 mod plan;
 mod policy;
 

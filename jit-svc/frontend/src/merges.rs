@@ -55,6 +55,11 @@ impl Parser<'_, '_> {
 
     /// The frame stays as it is, for other paths from the same instruction.
     pub fn go_to_step(&mut self, step: usize) -> Dead {
+        if self.scope.quick_paths.as_ref().is_some_and(|steps| !steps.contains(step)) {
+            let exit = self.exit(None);
+            self.callers.last_mut().expect("the root is parsed whole").restarts.push(exit);
+            return Dead;
+        }
         let frame = &self.scope.frame;
         match &mut self.scope.entrances[step] {
             Entrance::Waiting(arrivals) => {

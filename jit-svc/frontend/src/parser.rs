@@ -39,6 +39,8 @@ pub struct Scope {
     pub frequency_of_count: f32,
     /// The calls around this one that were inlined by choice.
     pub chosen_depth: usize,
+    /// The only steps to parse, if the method is called after all on the way to any other.
+    pub quick_paths: Option<BitSet>,
     /// The object whose lock the method holds.
     pub lock: Option<Value>,
     pub frame: Frame,
@@ -53,6 +55,8 @@ pub struct Scope {
     /// The ways in which the current call has ended so far.
     pub returns: Vec<Exit>,
     pub throws: Vec<Exit>,
+    /// Where the current call is still to be made, as it has left the callee's quick paths.
+    pub restarts: Vec<Exit>,
 }
 
 impl Scope {
@@ -63,6 +67,7 @@ impl Scope {
             frequency_of_count: frequency / profile.entries.max(1) as f32,
             profile,
             chosen_depth: 0,
+            quick_paths: None,
             lock: None,
             frame: Frame::new(&method),
             entrances: body.steps.iter().map(|_| Entrance::default()).collect(),
@@ -73,6 +78,7 @@ impl Scope {
             states: [None; 2],
             returns: Vec::new(),
             throws: Vec::new(),
+            restarts: Vec::new(),
         }
     }
 

@@ -1,8 +1,12 @@
 //! Which calls are inlined. The more often a site runs, the larger its callee may be; the larger the graph, the smaller.
 
-use craton_layout::{Method, MethodFlags, Ptr};
+use craton_bytecode::BitSet;
+use craton_ir::{Const, Op, Value};
+use craton_layout::{ClassFlags, Method, MethodFlags, Ptr};
 
+use crate::calls::Call;
 use crate::parser::Parser;
+use crate::peeling::{quick_paths, recursive_sites};
 
 /// In bytes of bytecode: no larger than its call.
 const TRIVIAL_BYTES: usize = 10;
@@ -20,8 +24,10 @@ const MAX_GRAPH: usize = 6000;
 const MAX_FORCED_GRAPH: usize = 30_000;
 const MAX_DEPTH: usize = 80;
 const MAX_CHOSEN_DEPTH: usize = 15;
-/// How often a method may be inlined into itself.
-const MAX_RECURSION: usize = 1;
+/// How often a method may be inlined into itself, and the bytes of all its copies.
+const MAX_RECURSION: usize = 7;
+const RECURSIVE_BYTES: usize = 400;
+const MAX_CHAIN: usize = 4;
 
 const NEVER: MethodFlags =
     MethodFlags::DONT_INLINE.union(MethodFlags::CHANGES_CURRENT_THREAD).union(MethodFlags::RESERVED_STACK_ACCESS);
@@ -29,41 +35,88 @@ const NEVER: MethodFlags =
 pub struct Choice {
     pub reason: &'static str,
     pub is_forced: bool,
+    /// The only steps of the callee to inline.
+    pub quick_paths: Option<BitSet>,
+}
+
+/// `Err` holds the reason.
+type Decision = Result<Choice, &'static str>;
+
+fn refuse_if(condition: bool, reason: &'static str) -> Result<(), &'static str> {
+    if condition { Err(reason) } else { Ok(()) }
+}
+
+fn whole(reason: &'static str, is_forced: bool) -> Decision {
+    Ok(Choice { reason, is_forced, quick_paths: None })
+}
+
+/// How often a method may be inlined into itself: as deep as all the copies fit a budget, and at least once.
+fn recursion_limit(method: &Method) -> usize {
+    let sites = recursive_sites(method);
+    let copies_by_depth = std::iter::successors(Some(1), |&copies| Some(1 + copies * sites).filter(|_| sites > 0));
+    let fitting =
+        copies_by_depth.take(MAX_RECURSION + 1).take_while(|copies| copies * method.code.len() <= RECURSIVE_BYTES);
+    fitting.count().max(2) - 1
 }
 
 impl Parser<'_, '_> {
-    /// Whether knowing that a call goes to `method` makes it more than a direct call.
-    pub fn is_worth_expanding(&mut self, method: Ptr<Method>, frequency: f32) -> bool {
-        self.frontend.intrinsics.find(method).is_some() || self.decide_inlining(method, frequency).is_ok()
+    /// Whether knowing that a share of the calls go to `method` makes them more than direct calls.
+    pub fn is_worth_expanding(&mut self, method: Ptr<Method>, call: &Call, share: f32) -> bool {
+        self.frontend.intrinsics.find(method).is_some() || self.decide_inlining(method, call, share).is_ok()
     }
 
-    pub fn decide_inlining(&mut self, method: Ptr<Method>, frequency: f32) -> Result<Choice, &'static str> {
-        let refuse_if = |condition: bool, reason| if condition { Err(reason) } else { Ok(()) };
-        let chosen = |reason| Ok(Choice { reason, is_forced: false });
-        let (bytes, graph) = (method.code.len(), self.ir.values.len());
-        refuse_if(bytes == 0, "no bytecode")?;
+    pub fn decide_inlining(&mut self, method: Ptr<Method>, call: &Call, share: f32) -> Decision {
+        let graph = self.ir.values.len();
+        refuse_if(method.code.is_empty(), "no bytecode")?;
         refuse_if(method.flags.intersects(NEVER), "forbidden")?;
         refuse_if(self.callers.len() >= MAX_DEPTH, "too deep")?;
         refuse_if(graph > MAX_FORCED_GRAPH, "the graph is full")?;
         if method.flags.intersects(MethodFlags::FORCE_INLINE | MethodFlags::LAMBDA_FORM) {
-            return Ok(Choice { reason: "forced", is_forced: true });
+            return whole("forced", true);
         }
-        refuse_if(self.scopes().filter(|scope| scope.method == method).count() > MAX_RECURSION, "recursive")?;
+        let frequency = call.frequency * share;
+        self.decide_on_whole(method, call, frequency).or_else(|reason| {
+            refuse_if(frequency < WARM || graph > MAX_GRAPH, reason)?;
+            let (body, profile) = (self.frontend.bodies.get(method).map_err(|_| reason)?, self.oracle.profile(method));
+            let quick_paths = Some(quick_paths(&method, &body, &profile).ok_or(reason)?);
+            Ok(Choice { reason: "quick paths", is_forced: false, quick_paths })
+        })
+    }
+
+    fn decide_on_whole(&mut self, method: Ptr<Method>, call: &Call, frequency: f32) -> Decision {
+        let (bytes, graph) = (method.code.len(), self.ir.values.len());
+        let specializes = call.arguments.iter().any(|&argument| self.is_known_function(argument));
+        let activations = self.scopes().filter(|scope| scope.method == method).count();
+        if activations > 1 {
+            // A chain of known objects of one class, such as the stages of a stream, is no recursion.
+            let is_chain = !method.is_static() && self.is_known_object(call.arguments[0]);
+            refuse_if(activations > if is_chain { MAX_CHAIN } else { recursion_limit(&method) }, "recursive")?;
+        }
         if bytes <= TRIVIAL_BYTES {
-            return Ok(Choice { reason: "trivial", is_forced: true });
+            return whole("trivial", true);
         }
         refuse_if(self.scope.chosen_depth >= MAX_CHOSEN_DEPTH, "too deep")?;
         refuse_if(graph > MAX_GRAPH, "the graph is full")?;
         refuse_if(frequency < WARM, "cold")?;
-        let weighted = frequency * (EASY_GRAPH as f32 / graph as f32).min(1.0).powi(2);
         let profile = self.oracle.profile(method);
-        refuse_if(profile.optimized_bytes > BIG_CODE_BYTES, "has big code")?;
+        refuse_if(profile.optimized_bytes > BIG_CODE_BYTES && !specializes && activations == 0, "has big code")?;
         if bytes <= SMALL_BYTES {
-            return chosen("small");
+            return whole("small", false);
         }
-        refuse_if(bytes > HOT_BYTES, "too large")?;
-        refuse_if(weighted < HOT, "not hot enough")?;
+        refuse_if(bytes > if specializes { 2 * HOT_BYTES } else { HOT_BYTES }, "too large")?;
+        refuse_if(frequency * (EASY_GRAPH as f32 / graph as f32).min(1.0).powi(2) < HOT, "not hot enough")?;
         refuse_if(profile.entries == 0, "no profile")?;
-        chosen("hot")
+        whole("hot", false)
+    }
+
+    /// A constant or a new object, whose fields the callee's loads would find.
+    fn is_known_object(&self, value: Value) -> bool {
+        matches!(self.ir[self.ir.origin(value)].op, Op::New | Op::Const(Const::Object { .. }))
+    }
+
+    /// A lambda or the like, which the callee's own code has to call without knowing it.
+    fn is_known_function(&self, value: Value) -> bool {
+        let class = self.ir.object_stamp(value).exact_class();
+        class.is_some_and(|class| class.flags.contains(ClassFlags::HIDDEN))
     }
 }
