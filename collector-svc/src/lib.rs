@@ -64,6 +64,7 @@ fn drain(slices: &AtomicU32, mut between_slices: impl FnMut() -> Result<(), Link
             Outcome::Busy => thread::sleep(BUSY_PAUSE),
             Outcome::Drained => return Ok(()),
         }
+        craton_faults::point("slice");
         between_slices()?;
     }
 }

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use craton_cli::{Command, Context};
 use craton_link::{ServiceKind, Services};
 
-fn main() -> ExitCode {
+pub fn main() -> ExitCode {
     let served = craton_supervisor::run_if_spawned(|kind, rendezvous| match kind {
         ServiceKind::Jit => craton_jit::serve(rendezvous),
         ServiceKind::Gc => craton_collector::serve(rendezvous),
@@ -23,6 +23,12 @@ fn launch() -> ExitCode {
     }
     match command {
         Ok(Command::Run(options)) => craton_boot::run(*options, Services::new()),
+        Ok(Command::Replay(file)) => {
+            if let Err(error) = craton_jit::replay(&file) {
+                print(io::stderr(), &format!("Error: {error:#}\n"));
+                return ExitCode::FAILURE;
+            }
+        }
         Ok(Command::Print { text, to_stderr: true }) => print(io::stderr(), &text),
         Ok(Command::Print { text, to_stderr: false }) => print(io::stdout(), &text),
         Err(error) => {

@@ -2,8 +2,11 @@
 //!
 //! The VM under test is the executable that the variable `CRATON` names, or else a release build made on first use.
 
+pub mod faults;
 mod javac;
 mod process;
+mod services;
+mod worker;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -12,24 +15,31 @@ use std::{env, fs};
 
 pub use javac::classes;
 pub use process::{Outcome, Running, eventually};
+pub use services::{proc_folder, process, services_of};
+pub use worker::{Stats, Worker};
 
 /// The variables through which the environment could add options to a VM.
 const OPTION_VARIABLES: [&str; 4] = ["CLASSPATH", "JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS"];
 
-static CRATON: LazyLock<PathBuf> = LazyLock::new(|| match env::var_os("CRATON") {
-    Some(path) => fs::canonicalize(path).expect("CRATON names the executable"),
-    None => {
-        let mut build = Command::new(env!("CARGO"));
-        build.args(["build", "--quiet", "--release", "--package", "craton"]).current_dir(tests_folder());
-        assert!(build.status().expect("cargo runs").success(), "craton does not build");
-        target_folder().join("release/craton")
+static CRATON: LazyLock<PathBuf> = LazyLock::new(|| executable("CRATON", "craton", &[]));
+/// The same VM with its points of fault injection.
+static FAULTY: LazyLock<PathBuf> =
+    LazyLock::new(|| executable("CRATON_FAULTY", "craton-faulty", &["--features", "fault-injection"]));
+
+fn executable(variable: &str, name: &str, options: &[&str]) -> PathBuf {
+    if let Some(path) = env::var_os(variable) {
+        return fs::canonicalize(path).unwrap_or_else(|error| panic!("{variable}: {error}"));
     }
-});
+    let mut build = Command::new(env!("CARGO"));
+    build.args(["build", "--quiet", "--release", "--package", "craton", "--bin", name]).args(options);
+    assert!(build.current_dir(tests_folder()).status().expect("cargo runs").success(), "{name} does not build");
+    target_folder().join("release").join(name)
+}
 
 static JDK: LazyLock<PathBuf> = LazyLock::new(|| {
     match craton_cli::parse(vec!["jdk".into()], &mut craton_cli::Context::new(&|name| env::var_os(name))) {
         Ok(craton_cli::Command::Print { text, .. }) => text.trim_end().into(),
-        Ok(craton_cli::Command::Run(_)) => unreachable!("`craton jdk` runs no program"),
+        Ok(_) => unreachable!("`craton jdk` only prints"),
         Err(error) => panic!("{}", error.stderr),
     }
 });
@@ -44,7 +54,11 @@ fn target_folder() -> PathBuf {
 
 /// `craton run`, awaiting its arguments.
 pub fn craton() -> Command {
-    let mut command = isolated(&CRATON);
+    run_command(&CRATON)
+}
+
+fn run_command(executable: &Path) -> Command {
+    let mut command = isolated(executable);
     command.arg("run").env("CRATON_JDK", &*JDK);
     command
 }

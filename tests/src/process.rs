@@ -53,6 +53,11 @@ impl Running {
         self.child.id()
     }
 
+    /// What it has printed there so far.
+    pub fn stderr(&self) -> String {
+        text(&self.stderr)
+    }
+
     /// Sends `line` to the standard input, and waits for one more line on the standard output.
     pub fn ask(&mut self, line: &str) -> String {
         let answered = text(&self.stdout).len();

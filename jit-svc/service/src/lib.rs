@@ -5,6 +5,7 @@
 mod baseline;
 mod optimizer;
 mod pipeline;
+mod replay;
 
 use std::os::fd::AsFd;
 use std::sync::mpsc::channel;
@@ -14,6 +15,7 @@ use anyhow::{Context, bail};
 use craton_jit_protocol::{Jit, Request, Task};
 use craton_layout::mapping::attach_metadata;
 use craton_link::{LinkError, Rendezvous, accept};
+pub use replay::replay;
 
 /// Inlining recurses, and untouched stack costs nothing.
 const OPTIMIZER_STACK_BYTES: usize = 64 << 20;

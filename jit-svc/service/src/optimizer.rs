@@ -43,6 +43,7 @@ pub fn run(
         }
         waiting.extend(jobs.try_iter());
         let (method, osr_bci) = take_hottest(&mut waiting);
+        craton_faults::point_of("optimize", &method);
         let result = pipeline::compile(&mut frontend, &mut heap, settings, method, osr_bci);
         replies.send(Reply::Finished(vec![(Task::Optimize { method, osr_bci }, result)]))?;
     }

@@ -29,6 +29,8 @@ const USAGE: &str = include_str!("usage.txt");
 
 pub enum Command {
     Run(Box<VmOptions>),
+    /// Repeats the compilation that the file holds.
+    Replay(PathBuf),
     /// Prints `text` and succeeds.
     Print {
         text: String,
@@ -69,6 +71,10 @@ pub fn parse(arguments: Vec<OsString>, context: &mut Context) -> Result<Command,
     let print = |text| Ok(Command::Print { text, to_stderr: false });
     match &*command.to_string_lossy() {
         "run" => run(launch::parse(arguments.collect(), context)?, context),
+        "replay" => match (arguments.next(), arguments.next()) {
+            (Some(file), None) => Ok(Command::Replay(file.into())),
+            _ => Err(LaunchError::launcher("Usage: craton replay <file>")),
+        },
         "jdk" => print(format!("{}\n", jdk::find(None, context)?.home.display())),
         "help" | "--help" | "-h" => print(USAGE.into()),
         "--version" | "-V" => print(format!("craton {}\n", env!("CARGO_PKG_VERSION"))),

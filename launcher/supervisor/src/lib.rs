@@ -3,6 +3,7 @@
 //! Invariant: the supervisor ends when the mutator does, and a service ends when the supervisor does, however either
 //! dies.
 
+mod confinement;
 mod event_loop;
 mod process;
 mod slot;

@@ -4,14 +4,17 @@
 
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::unix::process::ExitStatusExt;
 use std::process::Child;
 use std::time::Instant;
 
-use craton_link::ServiceKind;
-use craton_link::control::{Backoff, PacketSocket, StartCounts, own_executable};
+use craton_link::control::{Backoff, PacketSocket, own_executable};
+use craton_link::{Cause, Ledger, ServiceKind};
 use mio::unix::SourceFd;
 use mio::{Interest, Registry, Token};
-use rustix::process::{Pid, PidfdFlags, pidfd_open};
+use rustix::process::{Pid, PidfdFlags, WaitId, WaitIdOptions, pidfd_open, waitid};
+
+use crate::process::FAULT_SIGNALS;
 
 pub struct Slot {
     kind: ServiceKind,
@@ -29,8 +32,10 @@ enum State {
 struct Instance {
     child: Child,
     /// Wakes the event loop when the child dies.
-    _pidfd: OwnedFd,
+    pidfd: OwnedFd,
     started: Instant,
+    /// What a death by `SIGKILL` counts as.
+    killed_as: Cause,
     /// `None` once the instance has been offered a link.
     rendezvous: Option<PacketSocket>,
 }
@@ -41,8 +46,14 @@ impl Slot {
     }
 
     /// Notes that the mutator wants a link. The next [`Slot::advance`] acts on it.
-    pub fn request_link(&mut self, handshake: PacketSocket) {
+    pub fn request_link(&mut self, handshake: PacketSocket, has_worked: bool) {
         self.waiting = Some(handshake);
+        if has_worked {
+            self.backoff = Backoff::default();
+            if let State::StartsAt(time) = &mut self.state {
+                *time = Instant::now();
+            }
+        }
     }
 
     /// When `advance` has to run even if no descriptor is ready.
@@ -54,16 +65,18 @@ impl Slot {
     }
 
     /// Takes every step that is due, without blocking.
-    pub fn advance(&mut self, registry: &Registry, starts: &StartCounts) -> io::Result<()> {
+    pub fn advance(&mut self, registry: &Registry, ledger: &Ledger) -> io::Result<()> {
         if let State::Running(instance) = &mut self.state
-            && instance.child.try_wait()?.is_some()
+            && let Some(cause) = instance.end()?
         {
+            ledger.note_end(self.kind, instance.child.id(), cause);
             self.state = State::StartsAt(Instant::now() + self.backoff.delay(instance.started));
         }
         if self.deadline().is_some_and(|time| time <= Instant::now()) {
-            self.start(registry, starts);
+            self.start(registry, ledger);
         }
         if let (State::Running(instance), Some(handshake)) = (&mut self.state, &self.waiting) {
+            craton_faults::point("offer");
             match instance.rendezvous.take().map(|rendezvous| rendezvous.send(0, &[handshake.0.as_fd()])) {
                 Some(Ok(())) => self.waiting = None,
                 // The mutator has given up on this instance, or it is dying anyway.
@@ -73,11 +86,11 @@ impl Slot {
         Ok(())
     }
 
-    fn start(&mut self, registry: &Registry, starts: &StartCounts) {
+    fn start(&mut self, registry: &Registry, ledger: &Ledger) {
         self.state = match Instance::spawn(self.kind, registry) {
             Ok(instance) => {
-                // A lost count is no reason to do without the service.
-                let _ = starts.increment(self.kind);
+                ledger.note_start(self.kind);
+                craton_faults::point("spawn");
                 State::Running(instance)
             }
             Err(error) => {
@@ -97,7 +110,22 @@ impl Instance {
         let (rendezvous, far) = PacketSocket::pair()?;
         let mut child = own_executable(kind.process_name(), far).spawn()?;
         let pidfd = watch(&child, registry).inspect_err(|_| stop(&mut child))?;
-        Ok(Self { child, _pidfd: pidfd, started: Instant::now(), rendezvous: Some(rendezvous) })
+        Ok(Self { child, pidfd, killed_as: Cause::Killed, started: Instant::now(), rendezvous: Some(rendezvous) })
+    }
+
+    /// Why the instance has ended, if it has. One that is stopped is killed, as nobody may ever continue it.
+    fn end(&mut self) -> io::Result<Option<Cause>> {
+        let stops = WaitIdOptions::STOPPED | WaitIdOptions::NOHANG;
+        if waitid(WaitId::PidFd(self.pidfd.as_fd()), stops).is_ok_and(|status| status.is_some()) {
+            self.killed_as = Cause::Stopped;
+            self.child.kill()?;
+        }
+        Ok(self.child.try_wait()?.map(|status| match status.signal() {
+            // A service returns when the mutator drops its link.
+            None if status.success() => Cause::Replaced,
+            Some(signal) if !FAULT_SIGNALS.contains(&signal) => self.killed_as,
+            _ => Cause::Crashed,
+        }))
     }
 }
 

@@ -138,13 +138,13 @@ fn a_dead_service_is_an_error_and_is_replaced() {
         round_trip(&link);
         link.process.kill();
         assert!(matches!(link.replies.recv(), Err(LinkError::Disconnected)));
-        eventually("a restart that nobody asked for", || services.restarts(ServiceKind::Jit) == restarts);
+        eventually("a restart that nobody asked for", || services.restarts(ServiceKind::Jit).restarts == restarts);
         assert!(matches!(link.requests.send(vec![]), Err(LinkError::Disconnected)));
         open_descriptors.push(fs::read_dir("/proc/self/fd").unwrap().count());
     }
     assert_eq!(open_descriptors, [open_descriptors[0]; 4]);
     round_trip(&bystander);
-    assert_eq!((services.restarts(ServiceKind::Gc), services.supervisor_restarts()), (0, 0));
+    assert_eq!((services.restarts(ServiceKind::Gc).restarts, services.supervisor_restarts().restarts), (0, 0));
 }
 
 fn connecting_again_ends_a_stopped_instance() {
@@ -160,7 +160,7 @@ fn a_dead_supervisor_is_replaced() {
     for restarts in 0..3 {
         let link = services.connect::<Jit>(&[]).unwrap();
         round_trip(&link);
-        assert_eq!(services.supervisor_restarts(), restarts);
+        assert_eq!(services.supervisor_restarts().restarts, restarts);
         kill_process(typed(parent(link.process.pid())), Signal::KILL).unwrap();
         assert!(matches!(link.replies.recv(), Err(LinkError::Disconnected)));
     }

@@ -54,6 +54,8 @@ pub enum Outcome {
     /// The world changed during the compilation.
     Outdated,
     Failed,
+    /// It fails the service itself.
+    Quarantined,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -85,6 +87,8 @@ pub struct History {
     entries: u32,
     /// The latest samples in a row between which the method was not called.
     samples_in_loop: u32,
+    /// The optimizer is not to see the method again.
+    is_quarantined: bool,
 }
 
 impl Version {
@@ -110,7 +114,7 @@ impl History {
         // A sample at bci 0 may be of a call or of a loop; only a call changes `entries`.
         self.samples_in_loop = if entries == self.entries { self.samples_in_loop.saturating_add(1) } else { 0 };
         self.entries = entries;
-        if !self.has_reprofiled(limits) {
+        if self.is_quarantined || !self.has_reprofiled(limits) {
             return None;
         }
         let events = u64::from(self.samples) * thresholds.period as u64;
@@ -138,6 +142,10 @@ impl History {
             Outcome::Installed(code) if !code.is_current() => {}
             Outcome::Installed(code) => self.version_of(task).progress = Progress::Installed(code),
             Outcome::Outdated => self.retired(task),
+            Outcome::Quarantined => {
+                self.version_of(task).progress = Progress::GivenUp;
+                self.is_quarantined = true;
+            }
             Outcome::Failed => {
                 self.retired(task);
                 let version = self.version_of(task);

@@ -6,8 +6,11 @@
 mod answers;
 mod checks;
 mod client;
+mod docket;
 mod history;
+mod quarantine;
 mod queue;
+mod results;
 mod stats;
 mod thresholds;
 

@@ -20,6 +20,7 @@ pub struct Stats {
     /// Frames that left current code by a trap.
     pub deoptimizations: u64,
     pub retired_methods: u64,
+    pub quarantined_methods: u64,
     /// Messages with tasks.
     pub batches: u64,
     /// Round trips in which the compiler asked about the heap.

@@ -2,9 +2,14 @@
 //!
 //! Invariant: the mutator never waits for a reply, short of `-Xcomp`. The service may wait for answers.
 
+mod recording;
+
+use std::fmt;
+
 use craton_abi::code::{CompiledMethod, ObjectId};
 use craton_layout::{BasicType, Bci, Class, Method, Ptr};
 use craton_link::{Service, ServiceKind};
+pub use recording::Recording;
 use serde::{Deserialize, Serialize};
 
 pub struct Jit;
@@ -46,6 +51,23 @@ pub enum Task {
         method: Ptr<Method>,
         osr_bci: Option<Bci>,
     },
+}
+
+impl Task {
+    pub fn method(self) -> Ptr<Method> {
+        let (Task::Baseline(method) | Task::Optimize { method, .. }) = self;
+        method
+    }
+}
+
+impl fmt::Display for Task {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Task::Baseline(method) => write!(f, "baseline {method}"),
+            Task::Optimize { method, osr_bci: None } => write!(f, "optimized {method}"),
+            Task::Optimize { method, osr_bci: Some(bci) } => write!(f, "osr@{bci} {method}"),
+        }
+    }
 }
 
 /// A question about the heap: the current value of one field or array element.

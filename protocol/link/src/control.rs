@@ -4,24 +4,22 @@
 //!
 //! | Socket | From | Word | Descriptors |
 //! |---|---|---|---|
-//! | control | mutator, first | 0 | its pidfd, the [`StartCounts`] |
+//! | control | mutator, first | 0 | its pidfd, the ledger, the lifeline |
 //! | control | supervisor, first | its pid | its pidfd |
-//! | control | mutator | a `ServiceKind` | a handshake socket |
+//! | control | mutator | a `ServiceKind`, perhaps with [`HAS_WORKED`] | a handshake socket |
 //! | rendezvous | supervisor | 0 | that handshake socket |
 //! | handshake | mutator | a `ServiceKind` | the request and reply sockets, then the caller's descriptors |
 //! | handshake | service | its pid | its pidfd |
 //! | handshake | supervisor | the `errno` of a failed spawn | none |
 
-use std::fs::File;
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::os::unix::fs::FileExt;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use rustix::fs::{MemfdFlags, memfd_create};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::retry_on_intr;
 use rustix::net::{
     AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, ReturnFlags, SendAncillaryBuffer,
@@ -29,10 +27,11 @@ use rustix::net::{
 };
 use rustix::process::{PidfdFlags, getpid, pidfd_open};
 
-use crate::ServiceKind;
-
 /// The `comm` of the supervisor, and the `argv[0]` that makes the executable act as it.
 pub const SUPERVISOR_NAME: &str = "craton-super";
+
+/// In a request for a link: the previous instance has done some work, so the next starts without a back-off.
+pub const HAS_WORKED: u32 = 1 << 31;
 
 /// The kernel's limit on the descriptors in one packet.
 const MAX_DESCRIPTORS: usize = 253;
@@ -121,24 +120,10 @@ pub fn own_executable(name: &str, socket: PacketSocket) -> Command {
     command
 }
 
-/// How often each service has been started. The supervisor counts and the mutator reads, with no message between.
-#[derive(Debug)]
-pub struct StartCounts(pub File);
-
-impl StartCounts {
-    pub(crate) fn create() -> io::Result<Self> {
-        Ok(Self(memfd_create("craton-starts", MemfdFlags::CLOEXEC)?.into()))
-    }
-
-    pub(crate) fn get(&self, kind: ServiceKind) -> u64 {
-        let mut bytes = [0; 8];
-        // The file ends before the count of a service that has never started.
-        self.0.read_exact_at(&mut bytes, kind as u64 * 8).map_or(0, |()| u64::from_ne_bytes(bytes))
-    }
-
-    pub fn increment(&self, kind: ServiceKind) -> io::Result<()> {
-        self.0.write_all_at(&(self.get(kind) + 1).to_ne_bytes(), kind as u64 * 8)
-    }
+/// Waits until a read would not block. An interruption cuts the wait short.
+pub(crate) fn is_readable(source: BorrowedFd<'_>, timeout: Duration) -> bool {
+    let sources = &mut [PollFd::from_borrowed_fd(source, PollFlags::IN)];
+    poll(sources, Timespec::try_from(timeout).ok().as_ref()).is_ok_and(|ready| ready > 0)
 }
 
 /// The delay before a process starts again: none after a healthy life, then doubling while lives stay short.
@@ -150,7 +135,7 @@ pub struct Backoff {
 impl Backoff {
     const HEALTHY_LIFE: Duration = Duration::from_millis(250);
     const SHORTEST: Duration = Duration::from_millis(5);
-    const LONGEST: Duration = Duration::from_secs(5);
+    const LONGEST: Duration = Duration::from_secs(2);
 
     /// The delay after the death, just now, of a process that was started at `started`.
     pub fn delay(&mut self, started: Instant) -> Duration {
@@ -171,7 +156,7 @@ mod tests {
         let mut backoff = Backoff::default();
         let just_born = Instant::now() + Duration::from_secs(3600);
         let delays: Vec<u128> = (0..13).map(|_| backoff.delay(just_born).as_millis()).collect();
-        assert_eq!(delays, [0, 5, 10, 20, 40, 80, 160, 320, 640, 1280, 2560, 5000, 5000]);
+        assert_eq!(delays, [0, 5, 10, 20, 40, 80, 160, 320, 640, 1280, 2000, 2000, 2000]);
         assert_eq!(backoff.delay(Instant::now() - Backoff::HEALTHY_LIFE), Duration::ZERO);
     }
 }

@@ -5,12 +5,19 @@
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
+use std::time::Duration;
 
-use rustix::io::retry_on_intr;
-use rustix::process::{Signal, WaitId, WaitIdOptions, pidfd_send_signal, waitid};
+use rustix::net::sockopt::{Timeout, set_socket_timeout};
 
-use crate::control::{Packet, PacketSocket, malformed};
-use crate::{LinkError, Receiver, Sender, Service};
+use crate::control::{PacketSocket, is_readable, malformed};
+use crate::{Ledger, LinkError, Receiver, Sender, Service, ServiceProcess};
+
+/// A starting process gets `PATIENCE` waits of this length, well beyond the longest back-off. They are counted, as a
+/// suspended machine prolongs only one.
+pub(crate) const WAIT: Duration = Duration::from_millis(50);
+pub(crate) const PATIENCE: u32 = 100;
+/// The mutator gives up on a message that a service has left half sent, or will not take.
+const STALL: Duration = Duration::from_secs(10);
 
 /// The mutator's side of a link. The fields can move to different threads.
 pub struct Link<S: Service> {
@@ -19,39 +26,12 @@ pub struct Link<S: Service> {
     pub process: ServiceProcess,
 }
 
-/// One instance of a service. It never comes to mean another process.
-#[derive(Clone, Debug)]
-pub struct ServiceProcess {
-    pid: u32,
-    pidfd: Arc<OwnedFd>,
-}
-
-impl ServiceProcess {
-    pub(crate) fn from_introduction(packet: Packet) -> io::Result<Self> {
-        let pid = packet.word;
-        let [pidfd] = packet.exactly()?;
-        Ok(Self { pid, pidfd: Arc::new(pidfd) })
-    }
-
-    pub fn pid(&self) -> u32 {
-        self.pid
-    }
-
-    /// Ends the instance without waiting, which fails any blocked send or receive. The supervisor starts another.
-    pub fn kill(&self) {
-        // The only possible failure is that it has ended already.
-        let _ = pidfd_send_signal(&self.pidfd, Signal::KILL);
-    }
-
-    /// Ends the instance and collects its status, if it has become our child as an orphan does to PID 1.
-    pub(crate) fn reap(&self) {
-        self.kill();
-        let _ = retry_on_intr(|| waitid(WaitId::PidFd(self.pidfd.as_fd()), WaitIdOptions::EXITED));
-    }
-}
-
 /// Offers a link on `handshake`, and waits until a service takes it.
-pub(crate) fn offer<S: Service>(handshake: &PacketSocket, fds: &[BorrowedFd]) -> Result<Link<S>, LinkError> {
+pub(crate) fn offer<S: Service>(
+    handshake: &PacketSocket,
+    fds: &[BorrowedFd],
+    ledger: Arc<Ledger>,
+) -> Result<Link<S>, LinkError> {
     let (requests, far_requests) = PacketSocket::pair()?;
     let (replies, far_replies) = PacketSocket::pair()?;
     let sent = handshake.send(S::KIND as u32, &[&[far_requests.0.as_fd(), far_replies.0.as_fd()], fds].concat());
@@ -59,6 +39,9 @@ pub(crate) fn offer<S: Service>(handshake: &PacketSocket, fds: &[BorrowedFd]) ->
     // A supervisor that refuses may have closed its end already; its answer is still there to read.
     if let Err(error @ LinkError::Broken(_)) = sent.map_err(LinkError::from) {
         return Err(error);
+    }
+    if !(0..PATIENCE).any(|_| is_readable(handshake.0.as_fd(), WAIT)) {
+        return Err(LinkError::hang());
     }
     let answer = match handshake.recv() {
         // The kernel reports an offer left unread once, ahead of the queued answer.
@@ -68,10 +51,12 @@ pub(crate) fn offer<S: Service>(handshake: &PacketSocket, fds: &[BorrowedFd]) ->
     if answer.fds.is_empty() {
         return Err(LinkError::CannotStart(io::Error::from_raw_os_error(answer.word.cast_signed())));
     }
+    set_socket_timeout(&requests.0, Timeout::Send, Some(STALL)).map_err(io::Error::from)?;
+    set_socket_timeout(&replies.0, Timeout::Recv, Some(STALL)).map_err(io::Error::from)?;
     Ok(Link {
         requests: Sender::over(requests.0)?,
         replies: Receiver::over(replies.0)?,
-        process: ServiceProcess::from_introduction(answer)?,
+        process: ServiceProcess::from_introduction(answer, Some((S::KIND, ledger)))?,
     })
 }
 
@@ -92,6 +77,7 @@ pub type Accepted<S> = (Vec<OwnedFd>, Receiver<<S as Service>::Request>, Sender<
 /// Waits until the mutator connects.
 pub fn accept<S: Service>(rendezvous: Rendezvous) -> Result<Accepted<S>, LinkError> {
     let [handshake] = rendezvous.0.recv()?.exactly()?;
+    craton_faults::point("offer");
     let handshake = PacketSocket(handshake);
     let offer = handshake.recv()?;
     let mut fds = offer.fds.into_iter();
@@ -99,6 +85,7 @@ pub fn accept<S: Service>(rendezvous: Rendezvous) -> Result<Accepted<S>, LinkErr
         return Err(malformed().into());
     };
     let accepted = (fds.collect(), Receiver::over(requests)?, Sender::over(replies)?);
+    craton_faults::point("accept");
     handshake.introduce_self()?;
     Ok(accepted)
 }

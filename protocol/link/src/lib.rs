@@ -8,7 +8,11 @@
 mod channel;
 pub mod control;
 mod handshake;
+mod keeper;
+mod ledger;
+mod process;
 mod services;
+mod watchdog;
 
 use std::io;
 
@@ -16,8 +20,11 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use channel::{Receiver, Sender};
-pub use handshake::{Accepted, Link, Rendezvous, ServiceProcess, accept};
-pub use services::Services;
+pub use handshake::{Accepted, Link, Rendezvous, accept};
+pub use ledger::{Cause, Ledger};
+pub use process::ServiceProcess;
+pub use services::{Restarts, Services};
+pub use watchdog::Watchdog;
 
 /// The messages of one service.
 pub trait Service {
@@ -56,6 +63,16 @@ pub enum LinkError {
     /// No instance comes up, so the program has to do without the service.
     #[error("cannot start a service: {0}")]
     CannotStart(io::Error),
+}
+
+impl LinkError {
+    pub fn bad_message(reason: impl std::fmt::Display) -> Self {
+        Self::Broken(io::Error::new(io::ErrorKind::InvalidData, format!("a bad message: {reason}")))
+    }
+
+    pub fn hang() -> Self {
+        Self::Broken(io::Error::new(io::ErrorKind::TimedOut, "the peer makes no progress"))
+    }
 }
 
 impl From<io::Error> for LinkError {

@@ -2,20 +2,22 @@
 //!
 //! Invariant: nothing is started, and no descriptor or thread exists, until the first [`Services::connect`].
 
+use std::collections::BTreeMap;
 use std::fmt::Display;
-use std::io::{self, PipeReader, Read, Write};
+use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
-use std::os::unix::process::CommandExt;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::Instant;
 
 use parking_lot::{Condvar, Mutex};
+use serde::Serialize;
 
-use crate::control::{Backoff, PacketSocket, SUPERVISOR_NAME, StartCounts, own_executable, own_pidfd};
+use crate::control::{Backoff, HAS_WORKED, PacketSocket, SUPERVISOR_NAME};
 use crate::handshake::offer;
-use crate::{Link, LinkError, Service, ServiceKind, ServiceProcess};
+use crate::keeper::Generation;
+use crate::{Cause, Ledger, Link, LinkError, Service, ServiceKind, ServiceProcess};
 
 /// How many instances in a row may die before taking a link until `connect` gives up.
 const CONNECT_ATTEMPTS: usize = 10;
@@ -28,11 +30,27 @@ pub struct Services(Arc<Shared>);
 struct Shared {
     supervisor: Mutex<Supervisor>,
     supervisor_changed: Condvar,
-    supervisor_starts: AtomicU64,
+    supervisor_ends: Mutex<[u64; Cause::ALL.len()]>,
     has_warned: AtomicBool,
-    service_starts: OnceLock<StartCounts>,
+    ledger: OnceLock<Arc<Ledger>>,
     /// The instance of each kind that took the latest link.
     linked: Mutex<[Option<ServiceProcess>; ServiceKind::ALL.len()]>,
+    /// Whether a sound message has come over that link.
+    has_worked: Mutex<[Arc<AtomicBool>; ServiceKind::ALL.len()]>,
+}
+
+/// The entry of one process under `services` in `--stats`.
+#[derive(Debug, Serialize)]
+pub struct Restarts {
+    pub restarts: u64,
+    pub causes: BTreeMap<&'static str, u64>,
+}
+
+impl Restarts {
+    fn counting(ends: impl Fn(Cause) -> u64) -> Self {
+        let causes = BTreeMap::from(Cause::ALL.map(|cause| (cause.name(), ends(cause))));
+        Self { restarts: causes.values().sum(), causes }
+    }
 }
 
 #[derive(Debug, Default)]
@@ -42,7 +60,7 @@ enum Supervisor {
     Starting,
     Running {
         control: Arc<PacketSocket>,
-        pid: u32,
+        process: ServiceProcess,
     },
     /// The latest start failed; another follows after the back-off.
     Failed(String),
@@ -74,13 +92,13 @@ impl Services {
         }
     }
 
-    /// How many instances of the service followed the first.
-    pub fn restarts(&self, kind: ServiceKind) -> u64 {
-        self.0.service_starts.get().map_or(0, |starts| starts.get(kind).saturating_sub(1))
+    /// The instances of the service that have ended, each of which another follows.
+    pub fn restarts(&self, kind: ServiceKind) -> Restarts {
+        Restarts::counting(|cause| self.0.ledger.get().map_or(0, |ledger| ledger.ends(kind, cause)))
     }
 
-    pub fn supervisor_restarts(&self) -> u64 {
-        self.0.supervisor_starts.load(Ordering::Relaxed).saturating_sub(1)
+    pub fn supervisor_restarts(&self) -> Restarts {
+        Restarts::counting(|cause| self.0.supervisor_ends.lock()[cause as usize])
     }
 
     /// Runs `list`, which reads the process table, while no supervisor is starting, and gives it the pid to leave out.
@@ -88,31 +106,43 @@ impl Services {
     /// The supervisor is the mutator's child only while it starts, or for good when the mutator is PID 1.
     pub fn listing_processes<T>(&self, list: impl FnOnce(Option<u32>) -> T) -> T {
         let supervisor = self.0.supervisor.lock();
-        list(if let Supervisor::Running { pid, .. } = *supervisor { Some(pid) } else { None })
+        list(if let Supervisor::Running { process, .. } = &*supervisor { Some(process.pid()) } else { None })
     }
 
     fn connect_once<S: Service>(&self, fds: &[BorrowedFd]) -> Result<Link<S>, LinkError> {
         let (near, far) = PacketSocket::pair()?;
-        self.send_to_supervisor(S::KIND, far)?;
-        let link = offer::<S>(&near, fds)?;
+        let supervisor = self.send_to_supervisor(S::KIND, far)?;
+        let ledger = Arc::clone(self.0.ledger.get().expect("a supervisor has had the ledger"));
+        let link = match offer::<S>(&near, fds, ledger) {
+            Err(LinkError::Broken(error)) if error.kind() == io::ErrorKind::TimedOut => {
+                // Either it or the new instance hangs, and that ends both.
+                supervisor.kill();
+                Err(LinkError::Disconnected)
+            }
+            result => result,
+        }?;
+        self.0.has_worked.lock()[S::KIND as usize] = Arc::clone(&link.replies.has_received);
         let replaced = self.0.linked.lock()[S::KIND as usize].replace(link.process.clone());
         replaced.inspect(ServiceProcess::reap);
         Ok(link)
     }
 
-    fn send_to_supervisor(&self, kind: ServiceKind, handshake: PacketSocket) -> Result<(), LinkError> {
+    /// Gives the supervisor that has got the request.
+    fn send_to_supervisor(&self, kind: ServiceKind, handshake: PacketSocket) -> Result<ServiceProcess, LinkError> {
+        let has_worked = self.0.has_worked.lock()[kind as usize].swap(false, Ordering::Relaxed);
+        let word = kind as u32 | if has_worked { HAS_WORKED } else { 0 };
         let mut dead = None;
         loop {
-            let control = self.running_supervisor(dead.as_ref()).map_err(LinkError::CannotStart)?;
-            match control.send(kind as u32, &[handshake.0.as_fd()]).map_err(LinkError::from) {
+            let (control, process) = self.running_supervisor(dead.as_ref()).map_err(LinkError::CannotStart)?;
+            match control.send(word, &[handshake.0.as_fd()]).map_err(LinkError::from) {
                 Err(LinkError::Disconnected) => dead = Some(control),
-                result => return result,
+                result => return result.map(|()| process),
             }
         }
     }
 
-    /// The control socket of a supervisor other than `dead`.
-    fn running_supervisor(&self, dead: Option<&Arc<PacketSocket>>) -> io::Result<Arc<PacketSocket>> {
+    /// A supervisor whose control socket is not `dead`.
+    fn running_supervisor(&self, dead: Option<&Arc<PacketSocket>>) -> io::Result<(Arc<PacketSocket>, ServiceProcess)> {
         let mut supervisor = self.0.supervisor.lock();
         loop {
             match &*supervisor {
@@ -121,8 +151,8 @@ impl Services {
                     thread::Builder::new().name("Service keeper".into()).spawn(move || shared.keep_supervisor())?;
                     *supervisor = Supervisor::Starting;
                 }
-                Supervisor::Running { control, .. } if dead.is_none_or(|dead| !Arc::ptr_eq(dead, control)) => {
-                    return Ok(Arc::clone(control));
+                Supervisor::Running { control, process } if dead.is_none_or(|dead| !Arc::ptr_eq(dead, control)) => {
+                    return Ok((Arc::clone(control), process.clone()));
                 }
                 Supervisor::Failed(reason) => return Err(io::Error::other(reason.clone())),
                 _ => self.0.supervisor_changed.wait(&mut supervisor),
@@ -132,65 +162,48 @@ impl Services {
 }
 
 impl Shared {
-    /// Keeps one supervisor alive, and copies what it and its services print to standard error.
+    /// Keeps one supervisor alive.
     fn keep_supervisor(&self) -> ! {
-        let mut backoff = Backoff::default();
+        let (mut backoff, mut stillborn) = (Backoff::default(), 0);
         loop {
             let started = Instant::now();
             let mut supervisor = self.supervisor.lock();
-            let running = match self.start_supervisor() {
-                Ok((control, process, output)) => {
-                    self.supervisor_starts.fetch_add(1, Ordering::Relaxed);
-                    *supervisor = Supervisor::Running { control: Arc::new(control), pid: process.pid() };
-                    Some((process, output))
+            match self.ledger().and_then(|ledger| Ok((ledger, Generation::start(ledger)?))) {
+                Ok((ledger, (generation, control))) => {
+                    *supervisor =
+                        Supervisor::Running { control: Arc::new(control), process: generation.process.clone() };
+                    drop(supervisor);
+                    self.supervisor_changed.notify_all();
+                    let cause = generation.attend();
+                    *self.supervisor.lock() = Supervisor::Starting;
+                    ledger.note_orphans();
+                    self.supervisor_ends.lock()[cause as usize] += 1;
+                    stillborn = 0;
+                }
+                // It did start, so the next may live.
+                Err(error) if has_died(&error) && stillborn < CONNECT_ATTEMPTS => {
+                    drop(supervisor);
+                    self.supervisor_ends.lock()[Cause::Killed as usize] += 1;
+                    stillborn += 1;
                 }
                 Err(error) => {
                     *supervisor = Supervisor::Failed(format!("{SUPERVISOR_NAME}: {error}"));
-                    None
+                    drop(supervisor);
+                    self.supervisor_changed.notify_all();
                 }
-            };
-            drop(supervisor);
-            self.supervisor_changed.notify_all();
-            if let Some((process, output)) = running {
-                // The pipe closes when the supervisor is dead, and its services with it.
-                relay(output);
-                process.reap();
-                *self.supervisor.lock() = Supervisor::Starting;
             }
             thread::sleep(backoff.delay(started));
         }
     }
 
-    fn start_supervisor(&self) -> io::Result<(PacketSocket, ServiceProcess, PipeReader)> {
-        let starts = match self.service_starts.get() {
-            Some(starts) => starts,
-            None => StartCounts::create().map(|starts| self.service_starts.get_or_init(|| starts))?,
-        };
-        let (control, far) = PacketSocket::pair()?;
-        control.send(0, &[own_pidfd()?.as_fd(), starts.0.as_fd()])?;
-        let (output, far_output) = io::pipe()?;
-        let mut child = own_executable(SUPERVISOR_NAME, far)
-            .stdout(far_output.try_clone()?)
-            .stderr(far_output)
-            .process_group(0)
-            .spawn()?;
-        // The child forks the supervisor and exits. The wait fails only where `SIGCHLD` is ignored, and then
-        // there is nothing to collect.
-        let _ = child.wait();
-        let process = ServiceProcess::from_introduction(control.recv()?)?;
-        Ok((control, process, output))
+    fn ledger(&self) -> io::Result<&Arc<Ledger>> {
+        match self.ledger.get() {
+            Some(ledger) => Ok(ledger),
+            None => Ledger::create().map(|ledger| self.ledger.get_or_init(|| Arc::new(ledger))),
+        }
     }
 }
 
-/// Copies `output` to standard error until it closes. `io::copy` would hold the stream's lock all the while.
-fn relay(mut output: PipeReader) {
-    let mut buffer = [0; 4096];
-    loop {
-        match output.read(&mut buffer) {
-            // A closed standard error must not block the services, so what it refuses is dropped.
-            Ok(length @ 1..) => drop(io::stderr().write_all(&buffer[..length])),
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            _ => return,
-        }
-    }
+fn has_died(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::UnexpectedEof | io::ErrorKind::ConnectionReset | io::ErrorKind::TimedOut)
 }

@@ -1,0 +1,60 @@
+//! Turns a result from the service into an outcome: checks it, installs it, counts it and logs it.
+
+use std::fmt::Display;
+
+use craton_abi::code::CompiledMethod;
+use craton_jit_protocol::Task;
+use craton_link::LinkError;
+use craton_options::LogTopics;
+use craton_runtime::{Code, InstallError, Thread, vm};
+
+use crate::history::Outcome;
+use crate::{checks, stats};
+
+/// The thread is safe, and the task is in flight.
+pub fn take(thread: &Thread, task: Task, result: Result<CompiledMethod, String>) -> Result<Outcome, LinkError> {
+    let compiled = match result {
+        Ok(compiled) => compiled,
+        Err(reason) => return Ok(failed(task, reason)),
+    };
+    checks::check(task, &compiled).map_err(|what| LinkError::bad_message(format_args!("{what}, for {task}")))?;
+    Ok(match thread.running(|| thread.install(compiled)) {
+        Ok(code) => installed(task, code),
+        Err(error @ InstallError::Full) => failed(task, error),
+        Err(error) => {
+            log(format_args!("{task} outdated: {error}"));
+            stats::update(|stats| stats.outdated_compilations += 1);
+            Outcome::Outdated
+        }
+    })
+}
+
+fn installed(task: Task, code: &'static Code) -> Outcome {
+    log(format_args!("{task} {} bytes at {:#x}", code.size, code.start));
+    stats::update(|stats| match task {
+        Task::Baseline(_) => {
+            stats.baseline_methods += 1;
+            stats.baseline_bytes += u64::from(code.size);
+        }
+        Task::Optimize { osr_bci, .. } => {
+            stats.optimized_methods += 1;
+            stats.osr_methods += u64::from(osr_bci.is_some());
+            stats.optimized_bytes += u64::from(code.size);
+        }
+    });
+    Outcome::Installed(code)
+}
+
+fn failed(task: Task, reason: impl Display) -> Outcome {
+    log(format_args!("{task} failed: {reason}"));
+    stats::update(|stats| stats.failed_compilations += 1);
+    Outcome::Failed
+}
+
+pub fn log(event: impl Display) {
+    if vm().log(LogTopics::JIT) {
+        // One write keeps the line whole.
+        let line = format!("[jit] {:.3} {event}\n", vm().started.elapsed().as_secs_f64());
+        eprint!("{line}");
+    }
+}
