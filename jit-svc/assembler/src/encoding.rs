@@ -78,7 +78,7 @@ impl Assembler {
             Map::X0f3a => self.data(&[0x0f, 0x3a]),
         }
         self.bytes.push(opcode.byte);
-        self.modrm(reg, rm, trailing);
+        self.modrm(reg, rm, trailing, true);
     }
 
     pub(crate) fn vex(&mut self, opcode: Opcode, is_256: bool, reg: Reg, second: Reg, rm: Rm, trailing: u8) {
@@ -90,10 +90,28 @@ impl Assembler {
         } else {
             self.data(&[0xc4, inverted << 5 | opcode.map as u8, u8::from(opcode.wide) << 7 | last, opcode.byte]);
         }
-        self.modrm(reg, rm, trailing);
+        self.modrm(reg, rm, trailing, true);
     }
 
-    fn modrm(&mut self, reg: Reg, rm: Rm, trailing: u8) {
+    /// For the first 16 vector registers, with merging if masked. `length` is 0, 1 or 2 for 16, 32 or 64 bytes.
+    pub(crate) fn evex(
+        &mut self,
+        opcode: Opcode,
+        [length, mask]: [u8; 2],
+        reg: Reg,
+        second: Reg,
+        rm: Rm,
+        trailing: u8,
+    ) {
+        let rm = shortest(rm);
+        let registers = (!extensions(reg, rm) & 7) << 5 | 0x10 | opcode.map as u8;
+        let source = u8::from(opcode.wide) << 7 | (!second & 15) << 3 | 0x04 | opcode.prefix as u8;
+        self.data(&[0x62, registers, source, length << 5 | 0x08 | mask, opcode.byte]);
+        // A 1-byte displacement would be scaled by a factor that depends on the instruction.
+        self.modrm(reg, rm, trailing, false);
+    }
+
+    fn modrm(&mut self, reg: Reg, rm: Rm, trailing: u8, allows_byte_displacement: bool) {
         const HAS_SIB: u8 = 4;
         const NO_INDEX: u8 = 4;
         const NO_BASE: u8 = 5;
@@ -115,8 +133,8 @@ impl Assembler {
         };
         let mode = match displacement.as_byte() {
             Some(0) if base != NO_BASE => 0x00,
-            Some(_) => 0x40,
-            None => 0x80,
+            Some(_) if allows_byte_displacement => 0x40,
+            _ => 0x80,
         };
         if index.is_some() || base == HAS_SIB {
             self.data(&[mode | reg | HAS_SIB, scaled | base]);

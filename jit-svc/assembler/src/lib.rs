@@ -7,6 +7,7 @@ mod encoding;
 mod integer;
 mod listing;
 mod operand;
+pub mod packed;
 pub mod vector;
 
 pub use buffer::{Assembled, Assembler, Label};

@@ -17,6 +17,7 @@ pub fn compile(
     let mut oracle = Oracle::new(heap);
     let mut function = frontend.build(&mut oracle, method, osr_bci)?;
     function.facts = oracle.finish().0;
+    function.vector_unit = Cpu::host().vector_unit();
     craton_passes::optimize(
         &mut function,
         craton_passes::Settings { verify: settings.verify_ir, print: settings.print_ir },

@@ -2,8 +2,10 @@
 
 use craton_abi::calls::RuntimeCall;
 use craton_abi::code::{CompiledMethod, Location, OptimizedMaps, Relocation, Site, Target, Tier};
+use craton_abi::registers::RSP;
+use craton_assembler::packed::{VMOVUPS, VMOVUPS_STORE};
 use craton_assembler::vector::{MOVAPS, Scalar};
-use craton_assembler::{Assembler, Label, Rm, Size, Symbol};
+use craton_assembler::{Assembler, Label, Mem, Rm, Size, Symbol};
 use craton_ir::Function;
 use craton_layout::profile::Trap;
 use regalloc2::RegClass;
@@ -91,7 +93,7 @@ impl Driver<'_> {
     }
 
     fn inst(&mut self, index: usize, landing_pad: Option<Label>) {
-        self.assignment.moves_before(index).iter().for_each(|&step| encode_move(&mut self.emitter, step));
+        self.assignment.moves_before(index).iter().for_each(|&step| encode_move(&mut self.emitter, self.code, step));
         let inst = &self.code.insts[index];
         if let Some(state) = &inst.null_exit {
             let fault = (self.emitter.here(), self.exit(inst, state));
@@ -154,6 +156,9 @@ impl Driver<'_> {
         for &(label, site) in &self.exit_sites {
             e.bind(label);
             e.site = Some(site);
+            if self.code.has_vectors {
+                e.clear_upper_halves();
+            }
             e.leave_by(RuntimeCall::Deoptimize);
         }
         // The last return address must lie inside the code.
@@ -163,14 +168,12 @@ impl Driver<'_> {
             e.bind(label);
             targets.into_iter().for_each(|target| e.assembler.address_of(target, e.code_symbol));
         }
-        for halves in [2, 1] {
-            for (index, &literal) in self.code.literals.iter().enumerate() {
-                let ((Literal::Vector(bits), 2) | (Literal::Scalar(bits), 1)) = (literal, halves) else { continue };
-                e.align(8 * halves, u8::MAX);
-                let label = e.bindings.literals[index];
-                e.bind(label);
-                (0..halves).for_each(|_| e.data(&bits.to_le_bytes()));
-            }
+        let mut literals: Vec<_> = self.code.literals.iter().zip(e.bindings.literals.clone()).collect();
+        literals.sort_by_key(|(literal, _)| std::cmp::Reverse(literal.0.len()));
+        for (Literal(words), label) in literals {
+            e.align(8 * words.len() as u8, u8::MAX);
+            e.bind(label);
+            words.iter().for_each(|word| e.data(&word.to_le_bytes()));
         }
     }
 
@@ -205,18 +208,23 @@ impl Driver<'_> {
     }
 }
 
-fn encode_move(e: &mut Emitter, Move { from, to }: Move) {
-    let is_float = from.as_reg().or(to.as_reg()).is_some_and(|register| register.class() == RegClass::Float);
-    match (place_of(to), place_of(from), is_float) {
-        (Rm::Reg(to), from, false) => e.mov(Size::Qword, to, from),
-        (to, Rm::Reg(from), false) => e.store(Size::Qword, to, from),
-        (Rm::Reg(to), Rm::Reg(from), true) => e.vector2(MOVAPS, to, from),
-        (Rm::Reg(to), from, true) => e.vector2(Scalar::Load.of(true), to, from),
-        (to, Rm::Reg(from), true) => e.vector2(Scalar::Store.of(true), from, to),
-        (to, from, _) => {
-            // Both address from `rsp` as it is outside the pair.
-            e.push(from);
-            e.pop(to);
+fn encode_move(e: &mut Emitter, code: &Code, Move { value, from, to }: Move) {
+    let content = code.contents[value.vreg()];
+    match (place_of(to), place_of(from), content, value.class()) {
+        (Rm::Mem(to), Rm::Mem(from), ..) => {
+            // Both instructions address from `rsp` as it is outside the pair.
+            for offset in (0..content.slots() as i32).map(|slot| 8 * slot) {
+                e.push(Mem::at(RSP, from.displacement.value + offset));
+                e.pop(Mem::at(RSP, to.displacement.value + offset));
+            }
         }
+        (Rm::Reg(to), from, Content::Vector { bytes }, _) => e.packed2(VMOVUPS.at(bytes.into()), to, from),
+        (to, Rm::Reg(from), Content::Vector { bytes }, _) => e.packed2(VMOVUPS_STORE.at(bytes.into()), from, to),
+        (Rm::Reg(to), Rm::Reg(from), _, RegClass::Float) => e.vector2(MOVAPS, to, from),
+        (Rm::Reg(to), from, _, RegClass::Float) => e.vector2(Scalar::Load.of(true), to, from),
+        (to, Rm::Reg(from), _, RegClass::Float) => e.vector2(Scalar::Store.of(true), from, to),
+        (Rm::Reg(to), from, ..) => e.mov(Size::Qword, to, from),
+        (to, Rm::Reg(from), ..) => e.store(Size::Qword, to, from),
+        _ => unreachable!("a move is between registers and slots"),
     }
 }

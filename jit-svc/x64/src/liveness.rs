@@ -103,7 +103,7 @@ fn step_back(code: &Code, assignment: &Assignment, index: usize, needs: &mut Nee
     let add_uses = |range: Range<usize>, needs: &mut Needs| {
         for at in range.filter(|&at| operands[at].kind() == OperandKind::Use) {
             match code.content(operands[at]) {
-                Content::Number => {}
+                Content::Number | Content::Vector { .. } => {}
                 Content::Reference => needs.add(places[at], 1),
                 Content::Wide => needs.add(places[at], 2),
             }

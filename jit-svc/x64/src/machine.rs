@@ -19,6 +19,14 @@ pub enum Content {
     Number,
     Reference,
     Wide,
+    Vector { bytes: u8 },
+}
+
+impl Content {
+    /// How many spill slots it takes.
+    pub fn slots(self) -> u32 {
+        if let Content::Vector { bytes } = self { u32::from(bytes) / 8 } else { 1 }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -113,13 +121,21 @@ pub struct Code {
     pub literals: Vec<Literal>,
     /// It makes calls other than from slow paths.
     pub makes_calls: bool,
+    pub has_vectors: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Literal {
-    Scalar(u64),
-    /// 16 aligned bytes, with these in each half.
-    Vector(u64),
+/// Words that are aligned as a whole.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Literal(pub SmallVec<[u64; 2]>);
+
+impl Literal {
+    pub fn scalar(bits: u64) -> Literal {
+        Literal::repeated(bits, 8)
+    }
+
+    pub fn repeated(bits: u64, bytes: u32) -> Literal {
+        Literal(SmallVec::from_elem(bits, bytes as usize / 8))
+    }
 }
 
 impl Code {

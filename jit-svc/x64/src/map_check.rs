@@ -56,13 +56,15 @@ fn step(
     cells: &mut Vec<Content>,
 ) -> Result<(), String> {
     for step in assignment.moves_before(index) {
-        cells[cell(step.to)] = cells[cell(step.from)];
+        let words = if step.to.is_stack() { code.contents[step.value.vreg()].slots() as usize } else { 1 };
+        let content = cells[cell(step.from)];
+        cells[cell(step.to)..][..words].fill(content);
     }
     let inst = &code.insts[index];
     let operands = || code.operands(inst).iter().copied().zip(assignment.places[inst.operands.clone()].iter().copied());
     let check = |(operand, place): (regalloc2::Operand, Allocation), cells: &[Content]| {
         let content = code.content(operand);
-        let is_valid = content == Content::Number || cells[cell(place)] == content;
+        let is_valid = !matches!(content, Content::Reference | Content::Wide) || cells[cell(place)] == content;
         if is_valid { Ok(()) } else { Err(format!("{place} does not hold a valid {content:?}")) }
     };
     operands().filter(|(operand, _)| operand.kind() == OperandKind::Use).try_for_each(|used| check(used, cells))?;

@@ -81,7 +81,7 @@ impl Edge {
             let (from, to) = (slots.resolve(transfer.from), slots.resolve(transfer.to));
             let is_saved = transfer.is_saved || is_stored_early[transfer.value.vreg()];
             if !(to.is_stack() && is_saved && slots.of(transfer.value) == to) {
-                moves.push(Move { from, to });
+                moves.push(Move { value: transfer.value, from, to });
             }
         }
         parallel::sequence(&mut moves, self.occupied, || slots.spare(), sequence);

@@ -116,7 +116,7 @@ impl Allocator<'_> {
             return from;
         }
         let to = registers.obtain(result, early, position);
-        registers.moves.push(Move { from: place(from), to: place(to) });
+        registers.moves.push(Move { value: input, from: place(from), to: place(to) });
         to
     }
 
@@ -145,7 +145,8 @@ impl Allocator<'_> {
             written_by |= Set::from(!is_use(operand)) << register;
         }
         let taken = written_before | written_by;
-        let load = |&(value, register): &(VReg, Number)| Move { from: registers.location(value), to: place(register) };
+        let load =
+            |&(value, register): &(VReg, Number)| Move { value, from: registers.location(value), to: place(register) };
         let mut loads: parallel::Moves = inputs.iter().map(load).collect();
 
         let (mut used_late, mut used_early) = (0, 0);

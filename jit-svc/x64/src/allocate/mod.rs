@@ -28,6 +28,7 @@ const MAX_SLOTS: usize = 2048;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Move {
+    pub value: VReg,
     pub from: Allocation,
     pub to: Allocation,
 }
@@ -106,7 +107,7 @@ impl Allocator<'_> {
                 |value: VReg, from: Allocation, moves: &mut Vec<Move>, early: &mut [bool], slots: &Slots| {
                     if self.registers.store_costs[value.vreg()].is_some_and(|cost| cost >= 0.99 * block.frequency) {
                         early[value.vreg()] = true;
-                        moves.push(Move { from, to: slots.of(value) });
+                        moves.push(Move { value, from, to: slots.of(value) });
                     }
                 };
             for &param in &block.params {
@@ -117,7 +118,7 @@ impl Allocator<'_> {
             for inst in block.insts.clone() {
                 for step in &self.registers.moves[copied..self.move_ends[inst] as usize] {
                     if !(step.to.is_stack() && is_stored_early.get(step.to.index()) == Some(&true)) {
-                        moves.push(Move { from: slots.resolve(step.from), to: slots.resolve(step.to) });
+                        moves.push(Move { from: slots.resolve(step.from), to: slots.resolve(step.to), ..*step });
                     }
                 }
                 copied = self.move_ends[inst] as usize;

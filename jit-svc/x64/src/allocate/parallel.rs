@@ -18,9 +18,15 @@ pub fn sequence(moves: &mut Moves, live: Set, mut spare: impl FnMut() -> Allocat
         free &= !(1 << register);
         Some(place(register))
     };
-    let between_slots = moves.iter().any(|step| step.from.is_stack() && step.to.is_stack());
-    let carrier = between_slots.then(|| take_free(RegClass::Int)).flatten();
-    let mut emit = |step: Move| match carrier.filter(|_| step.from.is_stack() && step.to.is_stack()) {
+    let is_between_slots = |step: &Move| step.from.is_stack() && step.to.is_stack();
+    let carriers = [RegClass::Int, RegClass::Float].map(|class| {
+        moves
+            .iter()
+            .any(|step| is_between_slots(step) && step.value.class() == class)
+            .then(|| take_free(class))
+            .flatten()
+    });
+    let mut emit = |step: Move| match carriers[step.value.class() as usize].filter(|_| is_between_slots(&step)) {
         Some(via) => sequence.extend([Move { to: via, ..step }, Move { from: via, ..step }]),
         None => sequence.push(step),
     };
@@ -31,8 +37,7 @@ pub fn sequence(moves: &mut Moves, live: Set, mut spare: impl FnMut() -> Allocat
             continue;
         }
         // Only cycles are left, so `first` alone reads its source.
-        let class = first.from.as_reg().or(first.to.as_reg()).map(|register| register.class());
-        let aside = class.and_then(&mut take_free).unwrap_or_else(&mut spare);
+        let aside = take_free(first.value.class()).unwrap_or_else(&mut spare);
         emit(Move { to: aside, ..first });
         moves[0].from = aside;
     }

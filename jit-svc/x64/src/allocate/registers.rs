@@ -158,14 +158,14 @@ impl Registers {
         let value = self.now.holder(register);
         if !self.now.is_saved(register) {
             self.count_store(value, self.frequency);
-            self.moves.push(Move { from: place(register), to: slot(value) });
+            self.moves.push(Move { value, from: place(register), to: slot(value) });
         }
         self.release(1 << register);
     }
 
     pub fn relocate(&mut self, from: Number, to: Number) {
         let (value, is_saved) = (self.now.holder(from), self.now.is_saved(from));
-        self.moves.push(Move { from: place(from), to: place(to) });
+        self.moves.push(Move { value, from: place(from), to: place(to) });
         self.release(1 << from);
         self.bind(value, to, is_saved);
     }
@@ -209,7 +209,7 @@ impl Registers {
     }
 
     pub fn reload(&mut self, value: VReg, register: Number) {
-        self.moves.push(Move { from: slot(value), to: place(register) });
+        self.moves.push(Move { value, from: slot(value), to: place(register) });
         self.bind(value, register, true);
     }
 }

@@ -18,6 +18,7 @@ pub struct Slots {
     numbers: Vec<u32>,
     count: u32,
     has_spare: bool,
+    spare_slots: u32,
 }
 
 fn overlap(a: &Lifetime, b: &Lifetime) -> bool {
@@ -75,8 +76,9 @@ impl Slots {
             cost.map_or(u32::MAX, |_| spilled - 1)
         };
         let ranks: Vec<u32> = store_costs.iter().map(rank).collect();
+        let spare_slots = code.contents.iter().map(|content| content.slots()).max().unwrap_or(1);
         if spilled == 0 {
-            return Slots { numbers: ranks, count: 0, has_spare: false };
+            return Slots { numbers: ranks, count: 0, has_spare: false, spare_slots };
         }
         let mut lifetimes = lifetimes(code, distances, &ranks, spilled as usize);
 
@@ -107,15 +109,23 @@ impl Slots {
         // A slot is free again once the last of a group's ranges has ended.
         let mut groups: Vec<usize> = (0..leaders.len()).filter(|&rank| leaders[rank] == rank).collect();
         groups.sort_unstable_by_key(|&group| lifetimes[group][0].start);
-        let (mut busy_until, mut of_groups) = (Vec::new(), vec![0; leaders.len()]);
+        let widths = code.contents.iter().zip(store_costs).filter(|(_, cost)| cost.is_some());
+        let widths: Vec<u32> = widths.map(|(content, _)| content.slots()).collect();
+        // The number, width and end of use of each slot.
+        let (mut slots, mut count) = (Vec::<(u32, u32, u32)>::new(), 0);
+        let mut of_groups = vec![0; leaders.len()];
         for group in groups {
-            let lifetime = &lifetimes[group];
-            let slot = busy_until.iter().position(|&end| end <= lifetime[0].start).unwrap_or(busy_until.len());
-            busy_until.resize(busy_until.len().max(slot + 1), 0);
-            (busy_until[slot], of_groups[group]) = (lifetime[lifetime.len() - 1].end, slot as u32);
+            let (lifetime, width) = (&lifetimes[group], widths[group]);
+            let free =
+                slots.iter().position(|slot| slot.1 == width && slot.2 <= lifetime[0].start).unwrap_or_else(|| {
+                    slots.push((count, width, 0));
+                    count += width;
+                    slots.len() - 1
+                });
+            (slots[free].2, of_groups[group]) = (lifetime[lifetime.len() - 1].end, slots[free].0);
         }
         let number = |&rank: &u32| if rank == u32::MAX { rank } else { of_groups[leader(&leaders, rank as usize)] };
-        Slots { numbers: ranks.iter().map(number).collect(), count: busy_until.len() as u32, has_spare: false }
+        Slots { numbers: ranks.iter().map(number).collect(), count, has_spare: false, spare_slots }
     }
 
     pub fn of(&self, value: VReg) -> Allocation {
@@ -138,6 +148,6 @@ impl Slots {
     }
 
     pub fn count(&self) -> usize {
-        self.count as usize + usize::from(self.has_spare)
+        self.count as usize + if self.has_spare { self.spare_slots as usize } else { 0 }
     }
 }

@@ -83,7 +83,7 @@ impl Walk<Reg> {
 }
 
 fn ones(size: Size) -> Literal {
-    Literal::Scalar(u64::MAX / (u64::MAX >> (64 - size.bits())))
+    Literal::scalar(u64::MAX / (u64::MAX >> (64 - size.bits())))
 }
 
 impl Selector<'_> {
@@ -246,7 +246,7 @@ impl Selector<'_> {
     }
 
     fn compress(&mut self, value: Value, args: &[Value]) {
-        let high_bytes = self.literal(Literal::Vector(0xff00_ff00_ff00_ff00));
+        let high_bytes = self.literal(Literal::repeated(0xff00_ff00_ff00_ff00, 16));
         let operands = ([self.start(args), self.start(&args[2..])], self.walk(value, args[4]), high_bytes);
         self.add(Role::Effect, operands, |e, ([to, from], walk, high_bytes)| {
             let (chars, one_by_one, done) = (walk.vectors[0], e.label(), e.label());

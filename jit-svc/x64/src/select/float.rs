@@ -8,10 +8,14 @@ use super::Selector;
 use crate::machine::Literal;
 use crate::operand::Place;
 
-/// The immediate of `roundsd`, with the inexact exception suppressed.
-const ROUND_NEAREST: u8 = 8;
-const ROUND_DOWN: u8 = 9;
-const ROUND_UP: u8 = 10;
+/// The immediate of `roundsd` for `Rint`, `Floor` or `Ceil`, with the inexact exception suppressed.
+pub fn rounding(op: Unary) -> u8 {
+    match op {
+        Unary::Floor => 9,
+        Unary::Ceil => 10,
+        _ => 8,
+    }
+}
 
 pub fn comparison(is_double: bool) -> Opcode {
     if is_double { vector::UCOMISD } else { vector::UCOMISS }
@@ -82,9 +86,7 @@ impl Selector<'_> {
             Unary::Neg => self.mask(value, vector::XORPS, operand, sign),
             Unary::Abs => self.mask(value, vector::ANDPS, operand, sign - 1),
             Unary::Sqrt => self.merging(value, Scalar::SquareRoot.of(is_double), operand, None),
-            Unary::Floor => self.merging(value, round, operand, Some(ROUND_DOWN)),
-            Unary::Ceil => self.merging(value, round, operand, Some(ROUND_UP)),
-            Unary::Rint => self.merging(value, round, operand, Some(ROUND_NEAREST)),
+            Unary::Floor | Unary::Ceil | Unary::Rint => self.merging(value, round, operand, Some(rounding(op))),
             Unary::Reinterpret => {
                 let (result, operand) = (self.output(value), self.input(operand));
                 let (opcode, operands) = if to.is_float() {
@@ -113,7 +115,7 @@ impl Selector<'_> {
     }
 
     fn mask(&mut self, value: Value, opcode: Opcode, operand: Value, bits: u64) {
-        let operands = (self.float_output(value, operand), self.literal(Literal::Vector(bits)));
+        let operands = (self.float_output(value, operand), self.literal(Literal::repeated(bits, 16)));
         self.pure(operands, move |e, ([to, from], mask)| e.vector3(opcode, to, from, mask));
     }
 
@@ -129,7 +131,7 @@ impl Selector<'_> {
     /// The processor gives the least integer for NaN and for whatever is out of range.
     fn truncate(&mut self, value: Value, operand: Value) {
         let (size, is_double) = (self.size(value), self.is_double(operand));
-        let operands = (self.output(value), self.input(operand), self.literal(Literal::Scalar(0)));
+        let operands = (self.output(value), self.input(operand), self.literal(Literal::scalar(0)));
         self.pure(operands, move |e, (to, from, zero)| {
             let (least, back) = e.detour(move |e, back| {
                 let positive = e.label();

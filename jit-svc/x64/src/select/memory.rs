@@ -63,6 +63,11 @@ impl Selector<'_> {
         }
     }
 
+    /// Lets a user do the load instead, until the epoch ends.
+    pub(super) fn note_load(&mut self, value: Value) {
+        self.epochs[value.index()] = self.epoch;
+    }
+
     /// The size of a load that the draft may do instead.
     pub(super) fn loaded_size(&self, value: Value) -> Option<Size> {
         let is_movable = self.epochs[value.index()] == self.epoch && self.is_used_once(value);
@@ -118,7 +123,7 @@ impl Selector<'_> {
     }
 
     /// The address of the access that `value` makes.
-    fn address(&mut self, value: Value, access: Access) -> Address {
+    pub(super) fn address(&mut self, value: Value, access: Access) -> Address {
         let inst = &self.f[value];
         let base = inst.args[0];
         let (index, shift, offset) = inst
@@ -142,8 +147,11 @@ impl Selector<'_> {
                 return Address { base: index.map(|index| self.clean_input(index)), ..address };
             }
             (_, Type::Reference) => {
-                let wide = self.fresh(Type::Wide);
-                self.beforehand(|s| s.widen_into(wide, base));
+                let wide = self.derive(base, Type::Wide, |s| {
+                    let wide = s.fresh(Type::Wide);
+                    s.widen_into(wide, base);
+                    wide
+                });
                 Address::at(self.push(Operand::reg_use(wide)), offset)
             }
             _ => Address::at(self.clean_input(base), offset),
@@ -180,7 +188,7 @@ impl Selector<'_> {
     pub(super) fn load(&mut self, value: Value, access: Access) {
         let is_plain = access.order == Order::Plain && !access.barriers.log;
         if is_plain {
-            self.epochs[value.index()] = self.epoch;
+            self.note_load(value);
         }
         let operands = (self.address(value, access), self.output(value));
         self.add(if is_plain { Role::Load } else { Role::Effect }, operands, move |e, (address, to)| {

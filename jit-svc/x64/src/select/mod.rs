@@ -15,6 +15,8 @@ mod memory;
 mod object;
 mod operands;
 mod subtype;
+mod vector;
+pub mod vector_plan;
 
 use cranelift_entity::EntityRef;
 use craton_abi::code::Target;
@@ -32,6 +34,9 @@ use crate::operand::Resolve;
 
 /// A block is cold if it runs less often than this, for each run of the header of its loop or of the entry.
 const COLD_SHARE: f32 = 0.02;
+
+/// Registers that hold an object constant, a reference's address, or an `Int` with a clean upper half.
+type Derived = SmallVec<[(Value, Type, VReg); 4]>;
 
 /// The instruction that is being put together.
 #[derive(Default)]
@@ -56,8 +61,9 @@ struct Selector<'a> {
     epoch: u32,
     /// By value: the epoch of a load.
     epochs: Vec<u32>,
-    /// The constant objects that are in registers since the last call in this block.
-    constants: SmallVec<[(Value, VReg); 4]>,
+    /// What has been derived since the last call or merge, here and at the start of each block.
+    derived: Derived,
+    derived_at_starts: Vec<Derived>,
     symbols: FxHashMap<Target, Symbol>,
     /// By virtual register: the last instruction, counted from 1, whose state has it.
     state_marks: Vec<u32>,
@@ -80,7 +86,8 @@ pub fn run(f: &Function, cpu: Cpu) -> Result<Code, String> {
         uses: count_uses(f),
         epoch: 0,
         epochs: vec![0; count],
-        constants: SmallVec::new(),
+        derived: Derived::new(),
+        derived_at_starts: vec![Derived::new(); f.blocks.len()],
         symbols: FxHashMap::default(),
         state_marks: Vec::new(),
     };
@@ -134,7 +141,7 @@ impl Selector<'_> {
         self.code.blocks.push(Block { successors, frequency: f[block].frequency, ..Block::default() });
         self.block = block;
         self.epoch += 1;
-        self.constants.clear();
+        self.derived = std::mem::take(&mut self.derived_at_starts[block.index()]);
         if block == craton_ir::Block::ENTRY {
             self.entry();
         } else {
@@ -148,6 +155,9 @@ impl Selector<'_> {
             }
         }
         self.current_block().insts = start..self.code.insts.len();
+        if f[block].successors.len() > 1 {
+            f.successors(block).for_each(|successor| self.derived_at_starts[successor.index()] = self.derived.clone());
+        }
         Ok(())
     }
 
@@ -160,6 +170,7 @@ impl Selector<'_> {
         let args = &inst.args[..];
         let is_float = args.first().is_some_and(|&first| self.f[first].ty.is_float());
         match inst.op {
+            _ if self.involves_vectors(value) => return self.vector(value),
             Op::Binary(op) if is_float => self.float_binary(value, op, args[0], args[1]),
             Op::Binary(op) => self.binary(value, op, args[0], args[1]),
             Op::Unary(op) if is_float || inst.ty.is_float() => self.float_unary(value, op, args[0]),
@@ -234,7 +245,7 @@ impl Selector<'_> {
         let clobbers = draft.clobbers.unwrap_or(Clobbers::Nothing);
         if clobbers != Clobbers::Nothing {
             self.code.makes_calls = true;
-            self.constants.clear();
+            self.derived.clear();
         }
         let operands = start..self.code.operands.len();
         self.code.insts.push(Inst { role, clobbers, operands, state, probe: draft.probe, null_exit: None, encode });

@@ -11,6 +11,9 @@ use super::Selector;
 use crate::machine::{Content, Literal};
 use crate::operand::{Address, Place, R, Source};
 
+/// More would be spilled, which costs more than making them again.
+const SHARED_COPIES: usize = 4;
+
 pub fn size_of_type(ty: Type) -> Size {
     if matches!(ty, Type::Long | Type::Double | Type::Wide) { Size::Qword } else { Size::Dword }
 }
@@ -24,9 +27,13 @@ impl<'a> Selector<'a> {
         self.code.contents.push(match ty {
             Type::Reference => Content::Reference,
             Type::Wide => Content::Wide,
+            Type::Vector(lanes) => Content::Vector { bytes: lanes.bytes() as u8 },
             _ => Content::Number,
         });
-        VReg::new(self.code.contents.len() - 1, if ty.is_float() { RegClass::Float } else { RegClass::Int })
+        VReg::new(
+            self.code.contents.len() - 1,
+            if ty.is_float() || ty.lanes().is_some() { RegClass::Float } else { RegClass::Int },
+        )
     }
 
     /// Whether the upper half of the register of an `Int` may hold anything.
@@ -75,16 +82,27 @@ impl<'a> Selector<'a> {
         result
     }
 
-    pub(super) fn register(&mut self, value: Value) -> VReg {
-        let Some(constant) = self.f.as_constant(value) else { return self.own_register(value) };
-        if let Some(&(_, register)) = self.constants.iter().find(|known| known.0 == value) {
+    /// The register that `make` gives for the value as a `ty`, which later instructions may share.
+    pub(super) fn derive(&mut self, value: Value, ty: Type, make: impl FnOnce(&mut Self) -> VReg) -> VReg {
+        if let Some(&(.., register)) = self.derived.iter().find(|known| (known.0, known.1) == (value, ty)) {
             return register;
         }
-        let register = self.beforehand(|s| s.materialize(value));
-        if matches!(constant, Const::Object { .. } | Const::Mirror(_)) {
-            self.constants.push((value, register));
+        let register = self.beforehand(make);
+        if self.derived.len() == SHARED_COPIES {
+            self.derived.remove(0);
         }
+        self.derived.push((value, ty, register));
         register
+    }
+
+    pub(super) fn register(&mut self, value: Value) -> VReg {
+        match self.f.as_constant(value) {
+            None => self.own_register(value),
+            Some(Const::Object { .. } | Const::Mirror(_)) => {
+                self.derive(value, Type::Reference, |s| s.materialize(value))
+            }
+            Some(_) => self.beforehand(|s| s.materialize(value)),
+        }
     }
 
     /// A new register that holds the constant.
@@ -118,7 +136,7 @@ impl<'a> Selector<'a> {
         if !self.is_dirty(value) {
             return register;
         }
-        self.beforehand(|s| {
+        self.derive(value, Type::Int, |s| {
             let clean = s.fresh(Type::Int);
             let operands = (s.push(Operand::reg_def(clean)), Place::Operand(s.push(Operand::any_use(register))));
             s.pure(operands, |e, (to, from)| e.mov(Size::Dword, to, from));
@@ -135,7 +153,7 @@ impl<'a> Selector<'a> {
 
     pub(super) fn literal(&mut self, literal: Literal) -> Place {
         let literals = &mut self.code.literals;
-        Place::Literal(literals.iter().position(|&known| known == literal).unwrap_or_else(|| {
+        Place::Literal(literals.iter().position(|known| *known == literal).unwrap_or_else(|| {
             literals.push(literal);
             literals.len() - 1
         }))
@@ -221,9 +239,9 @@ impl<'a> Selector<'a> {
             return Place::Memory(self.address_of_load(value));
         }
         match self.f.as_constant(value) {
-            Some(Const::Long(integer)) => self.literal(Literal::Scalar(integer as u64)),
-            Some(Const::Double(bits)) => self.literal(Literal::Scalar(bits)),
-            Some(Const::Float(bits)) => self.literal(Literal::Scalar(bits.into())),
+            Some(Const::Long(integer)) => self.literal(Literal::scalar(integer as u64)),
+            Some(Const::Double(bits)) => self.literal(Literal::scalar(bits)),
+            Some(Const::Float(bits)) => self.literal(Literal::scalar(bits.into())),
             Some(Const::Object { id, .. }) => Place::Memory(Address::absolute(self.symbol(Target::ObjectSlot(id)))),
             _ => {
                 let register = self.register(value);

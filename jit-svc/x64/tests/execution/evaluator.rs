@@ -2,7 +2,7 @@
 
 use cranelift_entity::EntityRef;
 use craton_ir::arithmetic::{binary, compare, holds, unary};
-use craton_ir::{Access, Atomic, Block, Bulk, Cond, Function, Inst, Op, State, Type, Value};
+use craton_ir::{Access, Atomic, Block, Bulk, Cond, Function, Inst, Op, State, Type, Value, VectorOp};
 use craton_layout::BasicType;
 
 use crate::sandbox::{OBJECT_BYTES, Observed, callee_result, canonical};
@@ -10,13 +10,15 @@ use crate::sandbox::{OBJECT_BYTES, Observed, callee_result, canonical};
 struct Evaluator<'a> {
     f: &'a Function,
     values: Vec<i64>,
+    /// The lanes of each vector, whose entry in `values` is an index into this.
+    vectors: Vec<Vec<i64>>,
     observed: Observed,
 }
 
 pub fn evaluate(f: &Function, arguments: &[(Type, i64)], heap: &[u8]) -> Observed {
     let constant = |value: Value| f.as_constant(value).and_then(|constant| constant.bits()).unwrap_or(0);
     let observed = Observed { heap: heap.to_vec(), ..Observed::default() };
-    let mut this = Evaluator { f, values: f.values.keys().map(constant).collect(), observed };
+    let mut this = Evaluator { f, values: f.values.keys().map(constant).collect(), vectors: Vec::new(), observed };
     let (mut block, mut passed): (_, Vec<i64>) = (Block::ENTRY, arguments.iter().map(|argument| argument.1).collect());
     loop {
         f[block].params.iter().zip(&passed).for_each(|(param, &value)| this.values[param.index()] = value);
@@ -39,7 +41,7 @@ pub fn evaluate(f: &Function, arguments: &[(Type, i64)], heap: &[u8]) -> Observe
                     let case = f.switch_tables[table].iter().find(|case| i64::from(case.0) == passed[0]);
                     successor = case.map_or(0, |case| case.1 as usize);
                 }
-                _ => this.values[value.index()] = canonical(inst.ty, this.result(inst, &passed)),
+                _ => this.values[value.index()] = this.by_lanes(inst, &passed),
             }
         }
         block = f[block].successors[successor].target;
@@ -53,7 +55,7 @@ impl Evaluator<'_> {
     }
 
     fn holds(&self, cond: Cond, inst: &Inst, args: &[i64]) -> bool {
-        holds(cond, self.f[inst.args[0]].ty, args[0], args[1]).unwrap()
+        holds(cond, self.f[inst.args[0]].ty.scalar(), args[0], args[1]).unwrap()
     }
 
     fn bytes(&mut self, basic_type: BasicType, object: i64, offset: i64) -> &mut [u8] {
@@ -72,13 +74,40 @@ impl Evaluator<'_> {
         self.bytes(basic_type, object, offset).iter_mut().zip(value.to_le_bytes()).for_each(|(to, byte)| *to = byte);
     }
 
-    fn result(&mut self, inst: &Inst, args: &[i64]) -> i64 {
-        let ty = inst.args.first().map_or(Type::Void, |&first| self.f[first].ty);
-        let offset = |access: Access| i64::from(access.offset) + inst.index().map_or(0, |_| args[1] << access.scale);
+    fn by_lanes(&mut self, inst: &Inst, args: &[i64]) -> i64 {
+        let lanes_of = |arg: &Value| self.f[*arg].ty.lanes();
+        let Some(lanes) = inst.ty.lanes().or_else(|| inst.args.iter().find_map(lanes_of)) else {
+            return canonical(inst.ty, self.result(inst, args, 0));
+        };
+        let mut results = Vec::new();
+        for lane in 0..usize::from(lanes.count) {
+            let in_lane = |(arg, &value): (&Value, &i64)| {
+                self.f[*arg].ty.lanes().map_or(value, |_| self.vectors[value as usize][lane])
+            };
+            let args: Vec<i64> = inst.args.iter().zip(args).map(in_lane).collect();
+            results.push(canonical(inst.ty.scalar(), self.result(inst, &args, lane as i64)));
+        }
+        match inst.op {
+            Op::Vector(VectorOp::LaneBits(_)) => results.iter().rfold(0, |bits, bit| bits << 1 | bit),
+            Op::Vector(VectorOp::Reduce(op)) => {
+                results.into_iter().reduce(|a, b| binary(op, inst.ty, a, b).unwrap()).unwrap()
+            }
+            _ => {
+                self.vectors.push(results);
+                self.vectors.len() as i64 - 1
+            }
+        }
+    }
+
+    fn result(&mut self, inst: &Inst, args: &[i64], lane: i64) -> i64 {
+        let ty = inst.args.first().map_or(Type::Void, |&first| self.f[first].ty.scalar());
+        let offset = |access: Access| {
+            i64::from(access.offset) + lane * access.bytes() + inst.index().map_or(0, |_| args[1] << access.scale)
+        };
         let last = args.last().copied().unwrap_or(0);
         match inst.op {
             Op::Binary(op) => binary(op, ty, args[0], args[1]).unwrap(),
-            Op::Unary(op) => unary(op, ty, inst.ty, args[0]),
+            Op::Unary(op) => unary(op, ty, inst.ty.scalar(), args[0]),
             Op::Fma if ty == Type::Float => {
                 let [a, b, c] = [0, 1, 2].map(|index| f32::from_bits(args[index] as u32));
                 a.mul_add(b, c).to_bits().into()
@@ -88,7 +117,13 @@ impl Evaluator<'_> {
                 a.mul_add(b, c).to_bits() as i64
             }
             Op::Compare(unordered) => compare(ty, args[0], args[1]).map_or(unordered.into(), |order| order as i64),
-            Op::Test(cond) => self.holds(cond, inst, args).into(),
+            Op::Vector(VectorOp::Splat | VectorOp::Reduce(_)) => args[0],
+            Op::Vector(VectorOp::LaneNumbers | VectorOp::End) => lane,
+            Op::Vector(VectorOp::Truncate) => match f64::from_bits(args[0] as u64) {
+                value if value.abs() < 2f64.powi(31) => value as i64,
+                _ => i32::MIN.into(),
+            },
+            Op::Test(cond) | Op::Vector(VectorOp::LaneBits(cond)) => self.holds(cond, inst, args).into(),
             Op::Select(cond) => args[if self.holds(cond, inst, args) { 2 } else { 3 }],
             Op::Widen => args[0],
             Op::Load(access) => self.read(access.basic_type, args[0], offset(access)),
@@ -143,7 +178,7 @@ fn narrow(basic_type: BasicType, value: i64) -> i64 {
         BasicType::Byte => (value as i8).into(),
         BasicType::Char => (value as u16).into(),
         BasicType::Short => (value as i16).into(),
-        BasicType::Long => value,
+        BasicType::Long | BasicType::Double => value,
         _ => (value as i32).into(),
     }
 }

@@ -7,6 +7,7 @@ use craton_ir::{
 };
 use craton_layout::profile::Trap;
 use craton_layout::{BasicType, Method, Ptr};
+use craton_x64::Cpu;
 use proptest::prelude::Rng;
 use proptest::test_runner::TestRng;
 
@@ -22,20 +23,20 @@ pub struct Generator {
     pub f: Function,
     rng: TestRng,
     callee: Ptr<Method>,
-    has_fma: bool,
+    pub cpu: Cpu,
     block: Block,
     /// The values that dominate the end of `block`.
-    values: Vec<Value>,
+    pub values: Vec<Value>,
     budget: usize,
 }
 
 impl Generator {
-    pub fn new(rng: TestRng, method: Ptr<Method>, callee: Ptr<Method>, has_fma: bool) -> Generator {
+    pub fn new(rng: TestRng, method: Ptr<Method>, callee: Ptr<Method>, cpu: Cpu) -> Generator {
         let mut this = Generator {
             f: Function::new(method, None),
             rng,
             callee,
-            has_fma,
+            cpu,
             block: Block::ENTRY,
             values: Vec::new(),
             budget: 0,
@@ -58,7 +59,7 @@ impl Generator {
         self.rng.next_u32() as usize % bound
     }
 
-    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+    pub fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
         choices[self.below(choices.len())]
     }
 
@@ -78,7 +79,7 @@ impl Generator {
         canonical(ty, bits)
     }
 
-    fn value(&mut self, ty: Type) -> Value {
+    pub fn value(&mut self, ty: Type) -> Value {
         if (ty.is_integer() || ty.is_float()) && self.below(5) == 0 {
             let bits = self.number(ty);
             return self.f.constant(Const::number(ty, bits));
@@ -90,7 +91,7 @@ impl Generator {
         self.pick(&candidates[..reach])
     }
 
-    fn add(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
+    pub fn add(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
         let value = self.f.append(self.block, Inst::new(op, ty, args));
         self.values.extend((ty != Type::Void).then_some(value));
         value
@@ -133,7 +134,7 @@ impl Generator {
         (cond, [self.value(ty), self.value(ty)])
     }
 
-    fn object(&mut self) -> Value {
+    pub fn object(&mut self) -> Value {
         let args = [self.value(Type::Reference), self.f.null()];
         self.state_user(Op::Guard(Cond::Ne, Trap::Null), &args, Type::Void);
         args[0]
@@ -355,7 +356,8 @@ impl Generator {
             self.budget = budget;
             let ty = self.pick(&TYPES);
             match self.below(if depth < 3 { 32 } else { 28 }) {
-                0..9 => self.binary(),
+                0..8 => self.binary(),
+                8 => self.vectors(),
                 9..13 => self.unary(),
                 13..19 => self.memory(),
                 19 => self.bulk(),
@@ -371,7 +373,7 @@ impl Generator {
                         _ => _ = self.add(Op::Test(cond), Type::Int, &args),
                     }
                 }
-                24 if ty.is_float() && self.has_fma && self.below(2) == 0 => {
+                24 if ty.is_float() && self.cpu.fma && self.below(2) == 0 => {
                     let args = [(); 3].map(|()| self.value(ty));
                     self.add(Op::Fma, ty, &args);
                 }

@@ -3,6 +3,7 @@
 mod evaluator;
 mod generator;
 mod sandbox;
+mod vectors;
 
 use craton_ir::{Block, Type};
 use craton_x64::{Cpu, Options, compile_with};
@@ -26,7 +27,7 @@ fn check(cpu: Cpu, first_seed: u64) {
     for seed in first_seed..first_seed + FUNCTIONS {
         let mut sandbox = Sandbox::lock();
         let rng = TestRng::from_seed(RngAlgorithm::ChaCha, &seed.to_le_bytes().repeat(4));
-        let mut generator = Generator::new(rng, sandbox.method, sandbox.callee, cpu.fma);
+        let mut generator = Generator::new(rng, sandbox.method, sandbox.callee, cpu);
         let compiled = compile_with(&generator.f, Options { cpu, verify: true });
         let compiled = compiled.unwrap_or_else(|error| panic!("seed {seed}: {error}"));
         let types: Vec<Type> = generator.f[Block::ENTRY].params.iter().map(|&param| generator.f[param].ty).collect();
@@ -46,6 +47,11 @@ fn check(cpu: Cpu, first_seed: u64) {
 #[test]
 fn random_functions_on_this_processor() {
     check(Cpu::host(), 0);
+}
+
+#[test]
+fn random_functions_without_avx512() {
+    check(Cpu { avx512: false, ..Cpu::host() }, 2 * FUNCTIONS);
 }
 
 #[test]
