@@ -74,6 +74,13 @@ impl<'a> MethodDescriptor<'a> {
         Parameters(self.parameters)
     }
 
+    /// The first slot and the kind of each argument.
+    pub fn arguments(&self, has_receiver: bool) -> impl Iterator<Item = (usize, Kind)> + use<'a> {
+        let receiver = has_receiver.then_some(Kind::Reference);
+        let kinds = receiver.into_iter().chain(self.parameters().map(|parameter| parameter.kind));
+        kinds.scan(0, |next, kind| Some((std::mem::replace(next, *next + kind.slots()), kind)))
+    }
+
     /// The slots that the parameters take, without a receiver.
     pub fn parameter_slots(&self) -> usize {
         self.parameter_slots

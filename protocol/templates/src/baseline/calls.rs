@@ -5,7 +5,7 @@ use craton_bytecode::MethodDescriptor;
 use craton_layout::Kind;
 use smallvec::SmallVec;
 
-use super::{Compiler, argument_kinds};
+use super::Compiler;
 use crate::assembler::Width::Qword;
 use crate::assembler::{Register, Width};
 use crate::emitter::{FLOAT_SCRATCH, Stack, Value};
@@ -19,7 +19,7 @@ pub fn pass_arguments(e: &mut Compiler, descriptor: MethodDescriptor<'_>, has_re
     let arguments: Stack = e.stack.drain(e.stack.len() - slots..).collect();
     e.flush();
     let (mut general, mut floats) = (Moves::new(), Moves::new());
-    for (slot, kind) in argument_kinds(descriptor, has_receiver) {
+    for (slot, kind) in descriptor.arguments(has_receiver) {
         let value = arguments[slot].value;
         match ARGUMENTS.get(slot) {
             None => e.store(Qword, overflow_argument(slot), value, RBX),

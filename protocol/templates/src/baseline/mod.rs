@@ -103,13 +103,6 @@ fn begin_block(e: &mut Compiler, start: Bci) {
     }
 }
 
-/// The kind of the argument that starts at each slot.
-pub fn argument_kinds(descriptor: MethodDescriptor<'_>, has_receiver: bool) -> impl Iterator<Item = (usize, Kind)> {
-    let receiver = has_receiver.then_some(Kind::Reference);
-    let kinds = receiver.into_iter().chain(descriptor.parameters().map(|parameter| parameter.kind));
-    kinds.scan(0, |next, kind| Some((std::mem::replace(next, *next + kind.slots()), kind)))
-}
-
 fn prologue(e: &mut Compiler) {
     let method = e.tier.method;
     let is_large = method.frame_size > SMALL_FRAME_BYTES;
@@ -122,7 +115,7 @@ fn prologue(e: &mut Compiler) {
     e.a.alu_immediate(Alu::Sub, Qword, RSP, method.frame_size as i32);
     e.a.store(Dword, FRAME_METHOD, CALLEE);
     let descriptor = MethodDescriptor::parse(method.descriptor.bytes()).expect("a defined method has a descriptor");
-    for (slot, kind) in argument_kinds(descriptor, !method.is_static()) {
+    for (slot, kind) in descriptor.arguments(!method.is_static()) {
         let value = match ARGUMENTS.get(slot) {
             None => Value::Memory(overflow_argument(slot), Qword),
             Some(_) if matches!(kind, Kind::Float | Kind::Double) => Value::Float(slot as u8),

@@ -57,7 +57,7 @@ fn call_leaf(a: &mut Assembler, method: &Method, _: Label) -> Option<()> {
     let leaf = Leaf::replacing(method)?;
     let (mut general, mut floats) = (0, 0);
     let descriptor = MethodDescriptor::parse(method.descriptor.bytes())?;
-    for (slot, kind) in crate::baseline::argument_kinds(descriptor, !method.is_static()) {
+    for (slot, kind) in descriptor.arguments(!method.is_static()) {
         let register = *ARGUMENTS.get(slot)?;
         if matches!(kind, Kind::Float | Kind::Double) {
             a.encode(op::MOVAPS, Dword, floats, slot as u8);

@@ -3,11 +3,14 @@
 //! `dynasm!` gives a register that is not fixed a REX prefix and a SIB byte, and such a displacement 32 bits. The
 //! instructions here take the shortest encoding instead, as baseline code consists almost wholly of them.
 
+pub mod op;
+mod operands;
+
 use craton_abi::code::{Relocation, Target};
-use craton_bytecode::Condition;
-use craton_layout::Kind;
 use dynasmrt::x64::X64Relocation;
-use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi, VecAssembler};
+use dynasmrt::{DynasmApi, DynasmLabelApi, VecAssembler};
+
+pub use self::operands::{Address, Alu, Flags, Label, Place, Register, Shift, Width};
 
 /// `dynasm!` for an `Assembler`.
 macro_rules! asm {
@@ -17,167 +20,6 @@ macro_rules! asm {
         let ops = &mut $assembler.ops;
         dynasmrt::dynasm!(ops ; .arch x64 ; $($code)*);
     }};
-}
-
-/// A general or a vector register, numbered as x86-64 encodes it.
-pub type Register = u8;
-pub type Label = DynamicLabel;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Width {
-    Byte,
-    Word,
-    Dword,
-    Qword,
-}
-
-impl Width {
-    pub fn of(kind: Kind) -> Width {
-        if kind.slots() == 2 { Width::Qword } else { Width::Dword }
-    }
-
-    pub fn of_shift(size_shift: u8) -> Width {
-        [Width::Byte, Width::Word, Width::Dword, Width::Qword][usize::from(size_shift)]
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Address {
-    pub base: Option<Register>,
-    /// With the base-2 logarithm of its scale.
-    pub index: Option<(Register, u8)>,
-    pub displacement: i32,
-    /// What the installer adds to the displacement.
-    pub target: Option<Target>,
-}
-
-impl Address {
-    pub const fn absolute(address: u32) -> Address {
-        Address { base: None, index: None, displacement: address as i32, target: None }
-    }
-
-    pub const fn at(base: Register, offset: u32) -> Address {
-        Address { base: Some(base), ..Address::absolute(offset) }
-    }
-
-    /// A place in the object whose compressed reference is in `object`.
-    pub const fn field(object: Register, offset: u32) -> Address {
-        Address::absolute(offset).indexed(object, craton_layout::object::REFERENCE_SHIFT as u8)
-    }
-
-    pub const fn within(target: Target, offset: u32) -> Address {
-        Address { target: Some(target), ..Address::absolute(offset) }
-    }
-
-    pub const fn indexed(self, index: Register, shift: u8) -> Address {
-        Address { index: Some((index, shift)), ..self }
-    }
-
-    pub const fn plus(self, offset: i32) -> Address {
-        Address { displacement: self.displacement + offset, ..self }
-    }
-}
-
-/// The register-or-memory operand of an instruction.
-#[derive(Clone, Copy, Debug)]
-pub enum Place {
-    Register(Register),
-    Memory(Address),
-}
-
-impl From<Register> for Place {
-    fn from(register: Register) -> Place {
-        Place::Register(register)
-    }
-}
-
-impl From<Address> for Place {
-    fn from(address: Address) -> Place {
-        Place::Memory(address)
-    }
-}
-
-/// Numbered as the opcode extension of each.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Alu {
-    Add = 0,
-    Or = 1,
-    SubBorrow = 3,
-    And = 4,
-    Sub = 5,
-    Xor = 6,
-    Compare = 7,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Shift {
-    Left = 4,
-    Right = 5,
-    RightSigned = 7,
-}
-
-/// A condition code.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Flags(u8);
-
-impl Flags {
-    pub const OVERFLOW: Flags = Flags(0);
-    pub const BELOW: Flags = Flags(2);
-    pub const ABOVE_EQUAL: Flags = Flags(3);
-    pub const EQUAL: Flags = Flags(4);
-    pub const NOT_EQUAL: Flags = Flags(5);
-    pub const BELOW_EQUAL: Flags = Flags(6);
-    pub const ABOVE: Flags = Flags(7);
-    pub const NEGATIVE: Flags = Flags(8);
-    pub const UNORDERED: Flags = Flags(10);
-    pub const LESS: Flags = Flags(12);
-    pub const GREATER_EQUAL: Flags = Flags(13);
-    pub const LESS_EQUAL: Flags = Flags(14);
-    pub const GREATER: Flags = Flags(15);
-
-    pub fn signed(condition: Condition) -> Flags {
-        [Self::EQUAL, Self::NOT_EQUAL, Self::LESS, Self::GREATER_EQUAL, Self::GREATER, Self::LESS_EQUAL]
-            [condition as usize]
-    }
-
-    pub fn negated(self) -> Flags {
-        Flags(self.0 ^ 1)
-    }
-}
-
-/// Opcodes for `Assembler::encode`: any mandatory prefix in the top byte, then up to two bytes.
-pub mod op {
-    pub const TEST: u32 = 0x85;
-    pub const LEA: u32 = 0x8d;
-    pub const IMUL: u32 = 0x0faf;
-    pub const MOVSXD: u32 = 0x63;
-    pub const MOVZX_BYTE: u32 = 0x0fb6;
-    pub const MOVZX_WORD: u32 = 0x0fb7;
-    pub const MOVSX_BYTE: u32 = 0x0fbe;
-    pub const MOVSX_WORD: u32 = 0x0fbf;
-    pub const MOVAPS: u32 = 0x0f28;
-    pub const XORPS: u32 = 0x0f57;
-    /// `movd` or `movq`; the vector register is the `register` operand of both.
-    pub const TO_VECTOR: u32 = 0x6600_0f6e;
-    pub const FROM_VECTOR: u32 = 0x6600_0f7e;
-    pub const UCOMISS: u32 = 0x0f2e;
-    pub const UCOMISD: u32 = 0x6600_0f2e;
-
-    // Scalar instructions, for `scalar`.
-    pub const LOAD: u32 = 0x0f10;
-    pub const STORE: u32 = 0x0f11;
-    pub const FROM_INTEGER: u32 = 0x0f2a;
-    pub const TRUNCATE: u32 = 0x0f2c;
-    pub const ADD: u32 = 0x0f58;
-    pub const MUL: u32 = 0x0f59;
-    pub const CHANGE_PRECISION: u32 = 0x0f5a;
-    pub const SUB: u32 = 0x0f5c;
-    pub const DIV: u32 = 0x0f5e;
-
-    /// The `ss` or `sd` form of an instruction.
-    pub fn scalar(opcode: u32, width: super::Width) -> u32 {
-        opcode | if width == super::Width::Qword { 0xf200_0000 } else { 0xf300_0000 }
-    }
 }
 
 const STORE_BYTE: u32 = 0x88;
@@ -468,5 +310,39 @@ impl Assembler {
         use dynasmrt::relocations::{Relocation, RelocationKind, RelocationSize};
         let size = if bytes == 1 { RelocationSize::Byte } else { RelocationSize::DWord };
         self.ops.dynamic_relocation(label, 0, bytes, 0, X64Relocation::from_size(RelocationKind::Relative, size));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn bytes(emit: impl FnOnce(&mut Assembler)) -> Vec<u8> {
+        let mut a = Assembler::new(0, 0);
+        emit(&mut a);
+        a.finish().0
+    }
+
+    /// `dynasm!` gives the shortest encoding when every operand is fixed.
+    macro_rules! assert_encodes {
+        (|$a:ident| $ours:expr, $($code:tt)*) => {
+            assert_eq!(bytes(|$a| $ours), bytes(|a| asm!(a; $($code)*)))
+        };
+    }
+
+    #[test]
+    fn irregular_operands_encode_as_dynasm_has_them() {
+        use Width::{Byte, Dword, Qword, Word};
+        assert_encodes!(|a| a.mov(Dword, 0, Address::at(3, 0)), mov eax, [rbx]);
+        assert_encodes!(|a| a.mov(Dword, 0, Address::at(4, 0)), mov eax, [rsp]);
+        assert_encodes!(|a| a.mov(Dword, 0, Address::at(5, 0)), mov eax, [rbp]);
+        assert_encodes!(|a| a.mov(Qword, 9, Address::at(12, 127)), mov r9, [r12 + 127]);
+        assert_encodes!(|a| a.mov(Dword, 1, Address::at(13, 128)), mov ecx, [r13 + 128]);
+        assert_encodes!(|a| a.mov(Dword, 1, Address::at(13, 0).indexed(12, 2)), mov ecx, [r13 + r12 * 4]);
+        assert_encodes!(|a| a.mov(Dword, 2, Address::field(10, 12)), mov edx, [r10 * 8 + 12]);
+        assert_encodes!(|a| a.store(Byte, Address::at(3, 1), 6), mov[rbx + 1], sil);
+        assert_encodes!(|a| a.store(Word, Address::at(3, 2), 8), mov[rbx + 2], r8w);
+        assert_encodes!(|a| a.set_if(Flags::LESS, 7), setl dil);
+        assert_encodes!(|a| a.encode(op::scalar(op::LOAD, Qword), Dword, 9, Address::at(4, 8)), movsd xmm9, [rsp + 8]);
     }
 }
