@@ -85,7 +85,7 @@ impl Parser<'_, '_> {
             return dead;
         }
         let decision = self.decide_inlining(method, call, 1.0);
-        self.print_decision(
+        self.log_decision(
             method,
             decision.as_ref().map(|choice| choice.reason).map_err(|reason| *reason),
             call.frequency,

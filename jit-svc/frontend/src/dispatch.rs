@@ -52,7 +52,7 @@ impl Parser<'_, '_> {
         self.test_classes(site, &receivers, call, may_guess)?;
         self.check_interface(site, call)?;
         let is_interface = site.method.class.is_interface();
-        self.print_decision(site.method, Err("many receivers"), call.frequency);
+        self.log_decision(site.method, Err("many receivers"), call.frequency);
         Err(self
             .emit_call(if is_interface { Callee::Interface(site.method) } else { Callee::Virtual(site.method) }, call))
     }

@@ -28,7 +28,6 @@ pub fn parse_root(frontend: &mut Frontend, oracle: &mut Oracle<'_>, function: &m
     let always = ir.anchor();
     let stable_arrays = Default::default();
     let mut parser = Parser { ir, oracle, frontend, scope, callers: Vec::new(), always, stable_arrays };
-    parser.print_root();
     match replaced {
         Some(frame) => parser.take_over_frame(&frame),
         None => parser.take_arguments(),

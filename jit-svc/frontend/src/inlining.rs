@@ -37,21 +37,14 @@ impl Parser<'_, '_> {
         }
     }
 
-    pub fn print_root(&self) {
-        if self.frontend.prints_inlining {
-            let place = self.ir.osr_bci.map_or(String::new(), |bci| format!(" from {bci}"));
-            eprintln!("[inlining] {}{place}", self.scope.method);
-        }
-    }
-
     /// `Ok` holds why the call is expanded, and `Err` why it is not.
-    pub fn print_decision(&self, method: Ptr<Method>, decision: Result<&str, &str>, frequency: f32) {
-        if self.frontend.prints_inlining {
+    pub fn log_decision(&mut self, method: Ptr<Method>, decision: Result<&str, &str>, frequency: f32) {
+        if let Some(log) = &mut self.frontend.log {
             let (mark, reason) = decision.map_or_else(|reason| ('-', reason), |reason| ('+', reason));
             let (indent, bci, bytes) = (2 * self.callers.len() + 2, self.scope.bci, method.code.len());
             let (class, name) = (method.class, method.name);
-            eprintln!(
-                "[inlining] {:indent$}{mark} @{bci} {class}.{name}, {bytes} bytes, x{frequency:.2}: {reason}",
+            *log += &format!(
+                "[inlining] {:indent$}{mark} @{bci} {class}.{name}, {bytes} bytes, x{frequency:.2}: {reason}\n",
                 ""
             );
         }

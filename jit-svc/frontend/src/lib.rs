@@ -37,12 +37,17 @@ use crate::intrinsics::Intrinsics;
 pub struct Frontend {
     bodies: Bodies,
     intrinsics: Intrinsics,
-    prints_inlining: bool,
+    /// The decisions on inlining in the current compilation, if they are to be printed.
+    log: Option<String>,
 }
 
 impl Frontend {
     pub fn new(prints_inlining: bool) -> Frontend {
-        Frontend { bodies: Bodies::default(), intrinsics: Intrinsics::default(), prints_inlining }
+        Frontend {
+            bodies: Bodies::default(),
+            intrinsics: Intrinsics::default(),
+            log: prints_inlining.then(String::new),
+        }
     }
 
     /// The graph of `method`, entered at its start or at the loop header `osr_bci`. Its facts are still in `oracle`.
@@ -55,6 +60,12 @@ impl Frontend {
         let mut function = Function::new(method, osr_bci);
         function.mirror_class = oracle.boot_class("java/lang/Class");
         entry::parse_root(self, oracle, &mut function)?;
+        if let Some(log) = self.log.as_mut().map(std::mem::take) {
+            let place = osr_bci.map_or(String::new(), |bci| format!(" from {bci}"));
+            // One write, so that the lines of other processes stay apart.
+            let text = format!("[inlining] {method}{place}\n{log}");
+            eprint!("{text}");
+        }
         Ok(function)
     }
 }

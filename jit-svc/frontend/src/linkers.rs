@@ -13,7 +13,7 @@ use crate::parser::{Dead, Flow, Parser};
 impl Parser<'_, '_> {
     pub fn call_linker(&mut self, linker: Ptr<Method>, call: &Call) -> Dead {
         self.call_constant_target(linker, call).err().unwrap_or_else(|| {
-            self.print_decision(linker, Err("no constant target"), call.frequency);
+            self.log_decision(linker, Err("no constant target"), call.frequency);
             self.emit_call(Callee::Direct(linker), call)
         })
     }

@@ -96,7 +96,7 @@ impl Parser<'_, '_> {
             Err(Unfinished::Declined) => return Ok(()),
             Err(Unfinished::Dead) => Dead,
         };
-        self.print_decision(method, Ok("intrinsic"), call.frequency);
+        self.log_decision(method, Ok("intrinsic"), call.frequency);
         Err(dead)
     }
 
