@@ -9,13 +9,14 @@ use craton_layout::{
     Access, Arena, BasicType, Class, ClassFlags, Field, FieldFlags, LoaderKind, Ptr, ReferenceRun, Shape, Symbol, root,
 };
 
-/// The `int` fields that the VM adds to classes of the boot loader. They come first in the object.
-const INJECTED: &[(&str, &[&str])] = &[
-    ("java/lang/Class", &["vmclass", "vmsize", "vmreferences"]),
-    ("java/lang/ClassLoader", &["vmloader"]),
-    ("java/lang/Module", &["vmmodule"]),
-    ("java/lang/invoke/MemberName", &["vmtarget", "vmindex"]),
-    ("java/lang/invoke/ResolvedMethodName", &["vmtarget"]),
+/// The fields that the VM adds to classes of the boot loader, with their 4-byte type. They come first in the object.
+const INJECTED: &[(&str, &[&str], &str)] = &[
+    ("java/lang/Class", &["vmclass", "vmsize", "vmreferences"], "I"),
+    ("java/lang/ClassLoader", &["vmloader"], "I"),
+    ("java/lang/Module", &["vmmodule"], "I"),
+    ("java/lang/invoke/MemberName", &["vmtarget", "vmindex"], "I"),
+    ("java/lang/invoke/ResolvedMethodName", &["vmtarget"], "I"),
+    ("jdk/internal/vm/Continuation", &["vmframes", "vmreferences"], "Ljava/lang/Object;"),
 ];
 
 /// The offsets that `Class::reference_bits` covers.
@@ -34,16 +35,17 @@ pub fn lay_out(class: &mut Class, file: &ClassFile<'_>, constants: u32, vm_annot
     let mut fields: Vec<Field> = file.fields.iter().map(|field| declared(class, field, vm_annotations)).collect();
     let mut end = class.fields_end;
     let injected = INJECTED.iter().find(|row| class.loader.kind == LoaderKind::Boot && class.name == row.0);
-    for name in injected.map_or(&[][..], |row| row.1) {
+    let (names, descriptor) = injected.map_or((&[][..], ""), |row| (row.1, row.2));
+    for name in names {
         let offset = end.next_multiple_of(4);
         end = offset + 4;
         fields.push(Field {
             class: this,
             name: Symbol::intern(name),
-            descriptor: Symbol::intern("I"),
+            descriptor: Symbol::intern(descriptor),
             offset,
             access: Access::PRIVATE,
-            basic_type: BasicType::Int,
+            basic_type: basic_type(descriptor.as_bytes()),
             flags: FieldFlags::INJECTED,
             constant_value: 0,
         });
@@ -65,6 +67,10 @@ pub fn lay_out(class: &mut Class, file: &ClassFile<'_>, constants: u32, vm_annot
     MirrorLayout { references: static_references + constants, extra_bytes: (end - start).next_multiple_of(8) }
 }
 
+fn basic_type(descriptor: &[u8]) -> BasicType {
+    descriptor.first().copied().and_then(BasicType::from_letter).unwrap_or(BasicType::Reference)
+}
+
 fn declared(class: &Class, field: &craton_classfile::Field<'_>, vm_annotations: bool) -> Field {
     let access = Access::from_bits_retain(field.access_flags);
     let is_out_of_reach =
@@ -78,7 +84,7 @@ fn declared(class: &Class, field: &craton_classfile::Field<'_>, vm_annotations: 
         descriptor: Symbol::intern(field.descriptor),
         offset: 0,
         access,
-        basic_type: field.descriptor.first().copied().and_then(BasicType::from_letter).unwrap_or(BasicType::Reference),
+        basic_type: basic_type(field.descriptor),
         flags,
         constant_value: field.constant_value.filter(|_| access.contains(Access::STATIC)).unwrap_or(0),
     }

@@ -2,19 +2,20 @@
 //!
 //! Invariant: all values are read into handles, and all objects made, before the first frame is written.
 
+use std::sync::atomic::Ordering;
+
 use craton_abi::calls::{RuntimeCall, Stub};
 use craton_abi::code::{Constant, Scope, Slot, SlotValue, Value as Recorded};
 use craton_abi::frame;
 use craton_abi::registers::RAX;
 use craton_abi::thread::Resume;
-use craton_bytecode::{Instruction, decode};
 use craton_layout::profile::Trap;
 use craton_layout::{BasicType, Bci};
 use craton_options::LogTopics;
 use rustc_hash::FxHashMap;
 
 use super::entry::Outcome;
-use super::frames::{Anchor, Frame, FrameKind, Optimized};
+use super::frames::{Anchor, Frame, FrameKind, Optimized, invoked_entry};
 use crate::code::table_entry;
 use crate::{Handle, JavaResult, Thread, Value, vm};
 
@@ -95,7 +96,8 @@ impl Thread {
         let registers = unsafe { (*anchor.frame).registers };
         let returned = registers.general[usize::from(RAX)];
         let innermost = optimized.scopes().next().expect("the site has a scope");
-        let is_reference = in_call && result_type(innermost) == BasicType::Reference as u8;
+        let call = invoked_entry(&innermost.method, innermost.bci.into()).filter(|_| in_call);
+        let is_reference = call.is_some_and(|entry| entry.result.load(Ordering::Relaxed) == BasicType::Reference as u8);
         let result = self.value_from_bits(if is_reference { BasicType::Reference } else { BasicType::Long }, returned);
         if anchor.call == RuntimeCall::Deoptimize {
             self.report_exit(optimized, optimized.site.trap);
@@ -214,15 +216,5 @@ impl Thread {
         let image_bytes = 8 * image.len();
         let (sp, pc) = (frame.end() - image_bytes, table_entry(resume_at.slot()));
         Resume { sp, pc, image: image.as_ptr() as usize, image_bytes, ..Resume::default() }
-    }
-}
-
-/// The `BasicType` that the scope's current invoke returns.
-fn result_type(scope: &Scope) -> u8 {
-    match decode(&scope.method.code, scope.bci.into()).map(|at| at.instruction) {
-        Ok(Instruction::Invoke(_, index)) => {
-            scope.method.class.pool.resolved(index).result.load(std::sync::atomic::Ordering::Relaxed)
-        }
-        _ => panic!("{} has no invoke at bci {}", scope.method, scope.bci),
     }
 }

@@ -29,6 +29,7 @@ pub(crate) unsafe extern "C" fn runtime_entry(
     let anchor = Anchor { frame, call, previous: thread.anchor.get() };
     thread.anchor.set(&anchor);
     let resumes = thread.scope(|| match thread.serve(&anchor) {
+        Ok(Outcome::Return(_)) if thread.is_switching_frames.take() => true,
         Ok(Outcome::Return(value)) => {
             thread.block.result.set(value.bits());
             false
@@ -92,7 +93,7 @@ impl Thread {
             }
             RuntimeCall::MonitorEnter => {
                 let object = self.object_argument(0)?;
-                self.monitor_enter(object);
+                self.monitor_enter_or_unmount(object);
                 object.into()
             }
             RuntimeCall::MonitorExit => self.monitor_exit(self.object_argument(0)?)?.into(),

@@ -1,46 +1,93 @@
-//! Finds the references in a stopped thread's frames.
+//! Finds the references in a frame.
+
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicPtr, Ordering};
 
 use craton_abi::code::Location;
 use craton_abi::{PoolKinds, frame, method_code};
-use craton_bytecode::{Instruction, MethodDescriptor, ReferenceMaps, Slot, decode};
+use craton_bytecode::{MethodDescriptor, ReferenceMaps, Slot};
+use craton_layout::address_map::METHODS;
 use craton_layout::object::REFERENCE_SHIFT;
 use craton_layout::{Bci, Kind, Method, Ptr};
-use parking_lot::Mutex;
-use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::frames::{Frame, FrameKind, Optimized};
 use crate::Thread;
 
-type MapCache = FxHashMap<Ptr<Method>, ReferenceMaps>;
-static MAPS: Mutex<MapCache> = Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
+/// The maps of each method that has needed them, by its position in the arena.
+static MAPS: LazyLock<&[AtomicPtr<ReferenceMaps>]> = LazyLock::new(|| {
+    let count = METHODS.len() / size_of::<Method>();
+    // SAFETY: two zeroed slots for each method are reserved for good, page-aligned.
+    unsafe { std::slice::from_raw_parts(crate::roots::reserve_slots(2 * count).cast(), count) }
+});
 
-impl Thread {
-    pub(crate) fn visit_frames(&self, visit: &mut dyn FnMut(&mut u32)) {
-        let mut maps = MAPS.lock();
-        for frame in self.frames() {
-            let mut visit_offset = |offset: u32| visit_narrow(frame.slot(offset), visit);
-            match frame.kind {
-                FrameKind::Standard { method, .. } if method.code.is_empty() => {
-                    visit_arguments(&method, &mut visit_offset)
-                }
-                FrameKind::Standard { method, bci, .. } => {
-                    visit_standard(&frame, method, bci, &mut maps, &mut visit_offset)
-                }
-                FrameKind::Optimized(optimized) => visit_optimized(&frame, optimized, visit),
+/// Where a frame or a register save area holds a reference. It is valid while the frame does not run.
+#[derive(Clone, Copy)]
+pub(crate) struct Place {
+    pub address: usize,
+    /// It holds the object's address instead.
+    pub is_wide: bool,
+}
+
+impl Place {
+    #[inline]
+    pub fn get(self) -> u32 {
+        // SAFETY: by the type's invariant.
+        unsafe {
+            if self.is_wide {
+                (*(self.address as *const u64) >> REFERENCE_SHIFT) as u32
+            } else {
+                *(self.address as *const u32)
+            }
+        }
+    }
+
+    #[inline]
+    pub fn set(self, reference: u32) {
+        // SAFETY: by the type's invariant.
+        unsafe {
+            if self.is_wide {
+                *(self.address as *mut u64) = u64::from(reference) << REFERENCE_SHIFT;
+            } else {
+                *(self.address as *mut u32) = reference;
             }
         }
     }
 }
 
-fn visit_narrow(place: *mut u32, visit: &mut dyn FnMut(&mut u32)) {
-    // SAFETY: the place is in a frame or register save area of a stopped thread.
-    let reference = unsafe { &mut *place };
-    if *reference != 0 {
-        visit(reference);
+impl Thread {
+    pub(crate) fn visit_frames(&self, visit: &mut dyn FnMut(&mut u32)) {
+        let mut update = |place: Place| {
+            let mut reference = place.get();
+            visit(&mut reference);
+            place.set(reference);
+        };
+        self.frames().for_each(|frame| frame.for_each_reference(&mut update));
     }
 }
 
-fn visit_arguments(method: &Method, visit_offset: &mut impl FnMut(u32)) {
+impl Frame {
+    /// Visits the places that hold a reference other than `null`.
+    #[inline]
+    pub(crate) fn for_each_reference(&self, visit: &mut impl FnMut(Place)) {
+        let mut visit_place = |place: Place| {
+            if place.get() != 0 {
+                visit(place);
+            }
+        };
+        let narrow = |offset: u32| Place { address: self.sp + offset as usize, is_wide: false };
+        match self.kind {
+            FrameKind::Standard { method, .. } if method.code.is_empty() => {
+                visit_arguments(&method, |offset| visit_place(narrow(offset)))
+            }
+            FrameKind::Standard { method, bci, .. } => {
+                visit_standard(self, method, bci, |offset| visit_place(narrow(offset)))
+            }
+            FrameKind::Optimized(optimized) => visit_optimized(self, optimized, visit_place),
+        }
+    }
+}
+
+fn visit_arguments(method: &Method, mut visit_offset: impl FnMut(u32)) {
     let parameters =
         MethodDescriptor::parse(method.descriptor.bytes()).into_iter().flat_map(|parsed| parsed.parameters());
     let mut slot = 0;
@@ -54,30 +101,34 @@ fn visit_arguments(method: &Method, visit_offset: &mut impl FnMut(u32)) {
     }
 }
 
-fn visit_standard(
-    frame: &Frame,
-    method: Ptr<Method>,
-    bci: Bci,
-    cache: &mut MapCache,
-    visit_offset: &mut impl FnMut(u32),
-) {
+fn maps_cell(method: Ptr<Method>) -> &'static AtomicPtr<ReferenceMaps> {
+    &MAPS[(method.address() as usize - METHODS.start) / size_of::<Method>()]
+}
+
+fn reference_maps(method: Ptr<Method>) -> &'static ReferenceMaps {
+    let cell = maps_cell(method);
+    if cell.load(Ordering::Acquire).is_null() {
+        let maps = ReferenceMaps::new(&method_code(&method), &PoolKinds(method.class.pool));
+        // Threads that race here leak a copy.
+        cell.store(
+            Box::into_raw(Box::new(maps.unwrap_or_else(|error| panic!("{method}: {error}")))),
+            Ordering::Release,
+        );
+    }
+    // SAFETY: the cell holds a box that lasts as long as the method.
+    unsafe { &*cell.load(Ordering::Acquire) }
+}
+
+fn visit_standard(frame: &Frame, method: Ptr<Method>, bci: Bci, mut visit_offset: impl FnMut(u32)) {
     let offset = |slot| match slot {
         Slot::Local(index) => frame::local(index as u32),
         Slot::Stack(index) => frame::operand(method.max_locals, index as u32),
     };
-    let maps = cache.entry(method).or_insert_with(|| {
-        ReferenceMaps::new(&method_code(&method), &PoolKinds(method.class.pool))
-            .unwrap_or_else(|error| panic!("{method}: {error}"))
-    });
     // SAFETY: the slot is inside the frame.
-    let map = maps.at(bci, |slot| unsafe { *frame.slot(offset(slot)) });
+    let map = reference_maps(method).at(bci, |slot| unsafe { *frame.slot(offset(slot)) });
     let map = map.unwrap_or_else(|| panic!("{method} has no reference map at bci {bci}"));
-    let passed = match (frame.registers, decode(&method.code, bci).map(|at| at.instruction)) {
-        (None, Ok(Instruction::Invoke(_, index))) => {
-            method.class.pool.resolved(index).argument_slots.load(std::sync::atomic::Ordering::Relaxed).into()
-        }
-        _ => 0,
-    };
+    let call = super::frames::invoked_entry(&method, bci).filter(|_| frame.registers.is_none());
+    let passed = call.map_or(0, |entry| entry.argument_slots.load(Ordering::Relaxed).into());
     let operands = map.stack().take_while(|&index| index + passed < map.stack_depth());
     map.locals().map(Slot::Local).chain(operands.map(Slot::Stack)).for_each(|slot| visit_offset(offset(slot)));
     if method.is_synchronized() {
@@ -85,24 +136,16 @@ fn visit_standard(
     }
 }
 
-fn visit_optimized(frame: &Frame, Optimized { maps, site, .. }: Optimized, visit: &mut dyn FnMut(&mut u32)) {
+fn visit_optimized(frame: &Frame, Optimized { maps, site, .. }: Optimized, mut visit: impl FnMut(Place)) {
     for &location in &maps.references[site.references.start as usize..site.references.end as usize] {
-        let place: *mut u64 = match location {
-            Location::Stack(word) | Location::WideStack(word) => frame.slot(8 * u32::from(word)),
+        let address = match location {
+            Location::Stack(word) | Location::WideStack(word) => frame.sp + 8 * usize::from(word),
             Location::Register(number) | Location::WideRegister(number) => {
                 let registers = frame.registers.expect("registers survive only runtime calls");
                 // SAFETY: the save area stays on the stack during the call.
-                unsafe { &raw mut (*registers).general[usize::from(number)] }
+                unsafe { &raw mut (*registers).general[usize::from(number)] as usize }
             }
         };
-        if matches!(location, Location::Stack(_) | Location::Register(_)) {
-            visit_narrow(place.cast(), visit);
-        } else {
-            // SAFETY: the place belongs to a stopped thread.
-            let address = unsafe { &mut *place };
-            let mut reference = (*address >> REFERENCE_SHIFT) as u32;
-            visit_narrow(&mut reference, visit);
-            *address = u64::from(reference) << REFERENCE_SHIFT;
-        }
+        visit(Place { address, is_wide: matches!(location, Location::WideStack(_) | Location::WideRegister(_)) });
     }
 }

@@ -7,10 +7,11 @@ use craton_abi::calls::{RuntimeCall, RuntimeFrame, Stub};
 use craton_abi::code::{OptimizedMaps, Scope, Site, Tier};
 use craton_abi::frame;
 use craton_abi::registers::SavedRegisters;
-use craton_layout::{Bci, Method, Ptr};
+use craton_bytecode::{Instruction, decode};
+use craton_layout::{Bci, Method, Ptr, Resolved};
 
 use crate::code::table_entry;
-use crate::{Code, Thread, vm};
+use crate::{Code, Thread, continuation, vm};
 
 /// A runtime call in progress.
 pub(crate) struct Anchor {
@@ -28,7 +29,7 @@ pub struct Activation {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Frame {
+pub(crate) struct Frame {
     pub sp: usize,
     /// Present if the frame is in a runtime call, and absent in a Java call.
     pub registers: Option<*mut SavedRegisters>,
@@ -36,13 +37,13 @@ pub(super) struct Frame {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum FrameKind {
+pub(crate) enum FrameKind {
     Standard { method: Ptr<Method>, bci: Bci, baseline: Option<&'static Code> },
     Optimized(Optimized),
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Optimized {
+pub(crate) struct Optimized {
     pub code: &'static Code,
     pub maps: &'static OptimizedMaps,
     pub site: &'static Site,
@@ -130,8 +131,17 @@ fn compiled_kind(code: &'static Code, offset: u32) -> FrameKind {
     }
 }
 
+/// The pool entry of the instruction at `bci`, if that is an invoke.
+#[inline]
+pub(super) fn invoked_entry(method: &Method, bci: Bci) -> Option<&'static Resolved> {
+    match decode(&method.code, bci).ok()?.instruction {
+        Instruction::Invoke(_, index) => Some(method.class.pool.resolved(index)),
+        _ => None,
+    }
+}
+
 impl Anchor {
-    pub(super) fn calling_sp(&self) -> usize {
+    pub fn calling_sp(&self) -> usize {
         self.frame as usize + size_of::<RuntimeFrame>()
     }
 }
@@ -145,8 +155,20 @@ impl Thread {
         anchors.flat_map(|anchor| std::iter::successors(Frame::of_anchor(anchor), Frame::caller))
     }
 
-    /// Innermost first, with native and inlined methods. The thread is this one, or is stopped.
+    /// Those of the current thread, virtual or not: innermost first, with native and inlined methods. The thread is
+    /// this one, or is stopped.
     pub fn activations(&self) -> impl Iterator<Item = Activation> {
+        let is_virtual = self.carries_virtual_thread();
+        self.all_activations().take_while(move |activation| !(is_virtual && continuation::is_entry(&activation.method)))
+    }
+
+    /// The same for the platform thread, without those of a virtual thread that it carries.
+    pub fn carrier_activations(&self) -> impl Iterator<Item = Activation> {
+        let entry = || self.all_activations().position(|activation| continuation::is_entry(&activation.method));
+        self.all_activations().skip(self.carries_virtual_thread().then(entry).flatten().unwrap_or(0))
+    }
+
+    fn all_activations(&self) -> impl Iterator<Item = Activation> {
         // A call of an abstract method has a frame only in order to throw.
         self.frames().flat_map(Frame::activations).filter(|activation| !activation.method.is_abstract())
     }

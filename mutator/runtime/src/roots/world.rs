@@ -5,8 +5,9 @@ use std::sync::OnceLock;
 
 use craton_abi::thread::HeapLocal;
 use craton_heap::{Cause, World};
-use craton_layout::ObjRef;
+use craton_layout::{ObjRef, root};
 use parking_lot::{Condvar, Mutex};
+use rustc_hash::FxHashMap;
 
 use super::global::{STRONG, WEAK};
 use crate::thread::Event;
@@ -73,6 +74,23 @@ impl Thread {
             }
         };
         self.stop_the_world_if(is_needed, collect).is_some()
+    }
+
+    /// Visits each strongly reachable object once. `threads` are all threads, and they are stopped.
+    pub fn for_each_reachable(&self, threads: &[&'static Thread], mut visit: impl FnMut(ObjRef)) {
+        let mut unvisited: Vec<u32> = root().classes().map(|class| class.mirror().compressed()).collect();
+        Stopped { threads, pending: 0 }.visit_roots(&mut |&mut reference| unvisited.push(reference));
+        // One bit for each reference, in words that exist only where objects do.
+        let mut seen = FxHashMap::<u32, u64>::default();
+        while let Some(reference) = unvisited.pop() {
+            let (word, bit) = (seen.entry(reference / 64).or_default(), 1 << (reference % 64));
+            if let Some(object) = ObjRef::from_compressed(reference).filter(|_| *word & bit == 0) {
+                *word |= bit;
+                // SAFETY: nothing moves or changes while the world is stopped.
+                unsafe { object.for_each_slot(&object.class(), |slot| unvisited.push(*slot)) };
+                visit(object);
+            }
+        }
     }
 
     pub fn take_pending_references(&self) -> Option<Handle> {

@@ -3,9 +3,9 @@
 use std::sync::OnceLock;
 
 use craton_layout::ObjRef;
-use parking_lot::{Condvar, Mutex};
+use parking_lot::Condvar;
 
-use super::{CURRENT, STACK_RESERVE_BYTES, Status, Thread, safepoint};
+use super::{CURRENT, STACK_RESERVE_BYTES, Status, THREAD_COUNTS, Thread, safepoint};
 use crate::{Global, Handle, JavaResult, Value, offset, vm};
 
 const THREAD: &str = "java/lang/Thread";
@@ -15,7 +15,6 @@ const GROUP_AND_NAME: &str = "(Ljava/lang/ThreadGroup;Ljava/lang/String;)V";
 /// Smaller requests, which `Thread`'s constructor calls a hint, are raised to this.
 const MIN_STACK_BYTES: u64 = 64 << 10;
 
-static NON_DAEMONS: Mutex<usize> = Mutex::new(0);
 static NON_DAEMON_ENDED: Condvar = Condvar::new();
 /// The `system` and `main` thread groups.
 static GROUPS: OnceLock<(Global, Global)> = OnceLock::new();
@@ -73,11 +72,11 @@ impl Thread {
 
     fn count_in(&self, thread: Handle) {
         self.set_status_of(thread, Status::Runnable);
-        *NON_DAEMONS.lock() += usize::from(!self.is_daemon(thread));
+        THREAD_COUNTS.lock().add(1, self.is_daemon(thread));
     }
 
     fn count_out(&self, thread: Handle) {
-        *NON_DAEMONS.lock() -= usize::from(!self.is_daemon(thread));
+        THREAD_COUNTS.lock().add(-1, self.is_daemon(thread));
         NON_DAEMON_ENDED.notify_all();
     }
 
@@ -148,10 +147,10 @@ impl Thread {
         self.monitor_enter(object);
         self.set_status_of(object, Status::Terminated);
         object.set(offset!(THREAD, "eetop"), 0u64);
+        self.count_out(object);
         self.notify(object, true).and_then(|()| self.monitor_exit(object)).expect("the thread holds the lock");
         self.block.current_thread.set(0);
         self.block.carrier_thread.set(0);
-        self.count_out(object);
     }
 
     /// Undoes `attach`, on the thread itself, which is running.
@@ -165,7 +164,7 @@ impl Thread {
     /// Waits until no thread is left that is not a daemon.
     pub fn wait_for_non_daemons(&self) {
         self.blocked(|| {
-            NON_DAEMON_ENDED.wait_while(&mut NON_DAEMONS.lock(), |count| *count > 0);
+            NON_DAEMON_ENDED.wait_while(&mut THREAD_COUNTS.lock(), |counts| counts.live > counts.daemons);
         });
     }
 

@@ -5,19 +5,22 @@
 mod lifecycle;
 mod parking;
 mod safepoint;
+mod statistics;
 
 use std::cell::{Cell, RefCell};
 use std::ffi::c_void;
 use std::mem::offset_of;
-use std::sync::atomic::AtomicU32;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use craton_abi::thread::ThreadBlock;
 use craton_layout::{Loader, ObjRef, Ptr, Symbol};
 use parking_lot::Mutex;
 
 pub(crate) use parking::{Event, Status};
+pub use statistics::{Stalls, THREAD_COUNTS, TIMES_STALLS, ThreadStatistics};
 
 use crate::exec::Anchor;
+use crate::monitors::Identity;
 use crate::roots::HandleStack;
 use crate::{Handle, offset, vm};
 
@@ -32,6 +35,7 @@ pub struct Thread {
     pub block: ThreadBlock,
     /// The JNI function table; the address of this field is the `JNIEnv*`.
     pub jni_env: Cell<*const c_void>,
+    pub statistics: ThreadStatistics,
     /// See `safepoint`.
     state: AtomicU32,
     pub(crate) handles: HandleStack,
@@ -46,6 +50,12 @@ pub struct Thread {
     pub(crate) throw_nesting: Cell<u32>,
     pub(crate) is_reporting_full_heap: Cell<bool>,
     is_using_stack_reserve: Cell<bool>,
+    /// Who owns the locks that this thread takes.
+    pub(crate) identity: Cell<Identity>,
+    /// How many critical sections keep the current continuation from yielding.
+    pub(crate) pin_count: Cell<u32>,
+    /// A continuation has set `ThreadBlock::resume`, so the current runtime call does not return.
+    pub(crate) is_switching_frames: Cell<bool>,
     /// The permit of `LockSupport.park`.
     permit: Event,
     /// Wakes the thread from `sleep`, `wait` and waiting for a monitor.
@@ -102,6 +112,7 @@ impl Thread {
             Box::leak(Box::new(Thread {
                 block: ThreadBlock::default(),
                 jni_env: Cell::new(std::ptr::null()),
+                statistics: ThreadStatistics::default(),
                 state: AtomicU32::new(safepoint::SAFE),
                 handles: HandleStack::new(),
                 pending: Cell::new(0),
@@ -111,11 +122,16 @@ impl Thread {
                 throw_nesting: Cell::new(0),
                 is_reporting_full_heap: Cell::new(false),
                 is_using_stack_reserve: Cell::new(false),
+                identity: Cell::default(),
+                pin_count: Cell::new(0),
+                is_switching_frames: Cell::new(false),
                 permit: Event::default(),
                 wake: Event::default(),
             }))
         });
+        thread.identity.set(Identity::platform(thread));
         thread.permit.take();
+        thread.statistics.reset();
         let mut threads = safepoint::THREADS.lock();
         vm().heap.attach(&thread.block.heap);
         threads.push(thread);
@@ -124,6 +140,7 @@ impl Thread {
 
     fn adopt_os_thread(&'static self) {
         CURRENT.set(Some(self));
+        self.statistics.os_id.store(rustix::thread::gettid().as_raw_nonzero().get(), Ordering::Relaxed);
         self.leave_safe();
         self.set_stack_floor(stack_bottom() + STACK_RESERVE_BYTES);
     }
@@ -145,7 +162,12 @@ impl Thread {
 
     /// The `java.lang.Thread` of this platform thread.
     pub fn java_thread(&self) -> Option<Handle> {
-        self.handle(ObjRef::from_compressed(self.block.carrier_thread.get()))
+        self.java_thread_of(self)
+    }
+
+    /// The same of any thread.
+    pub fn java_thread_of(&self, thread: &Thread) -> Option<Handle> {
+        self.handle(ObjRef::from_compressed(thread.block.carrier_thread.get()))
     }
 
     /// The thread that runs a `java.lang.Thread`, if it is alive.

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use rustix::thread::futex;
 
-use super::Thread;
+use super::{Stalls, Thread, ThreadStatistics};
 use crate::{Handle, JavaResult, offset};
 
 /// A permit that one thread waits for. Waits may end early.
@@ -56,12 +56,24 @@ impl Thread {
         }
     }
 
+    /// Changes the status of `target`, which is this thread or one that waits on a monitor that this one owns.
+    pub(crate) fn set_status(&self, target: &Thread, status: Status) {
+        self.scope(|| self.java_thread_of(target).inspect(|&object| self.set_status_of(object, status)).is_some());
+        let ThreadStatistics { blocked, waited, .. } = &target.statistics;
+        match status {
+            Status::Runnable | Status::Terminated => [blocked, waited].into_iter().for_each(Stalls::end),
+            Status::Blocked => {
+                waited.end();
+                blocked.begin();
+            }
+            _ => waited.begin(),
+        }
+    }
+
     pub(crate) fn with_status<T>(&self, status: Status, work: impl FnOnce() -> T) -> T {
-        let set =
-            |status| self.scope(|| self.java_thread().inspect(|&thread| self.set_status_of(thread, status)).is_some());
-        set(status);
+        self.set_status(self, status);
         let result = work();
-        set(Status::Runnable);
+        self.set_status(self, Status::Runnable);
         result
     }
 
