@@ -108,6 +108,7 @@ impl Heap {
     fn allocate_large(&self, class: Ptr<Class>, size: usize, length: u32, granted: bool) -> Option<ObjRef> {
         debug_assert!(size > ALWAYS_YOUNG_BYTES);
         let range = self.take_old(size, 0, granted)?;
+        self.large_bytes.fetch_add(size as u64, Relaxed);
         // SAFETY: the memory has just been handed out, zeroed.
         let object = unsafe { initialize(range.start, class, size, length) };
         objects::record(range.start, size);

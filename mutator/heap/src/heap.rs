@@ -15,8 +15,9 @@ use craton_layout::ObjRef;
 use craton_link::Services;
 use parking_lot::Mutex;
 
-use crate::barriers::{create_log, free_log, is_young};
+use crate::barriers::is_young;
 use crate::housekeeper::Housekeeper;
+use crate::major::log::{create_log, free_log};
 use crate::major::marking::Marking;
 use crate::major::service::Service;
 use crate::memory::{self, MIB};
@@ -50,6 +51,7 @@ pub struct Heap {
     /// How much more is to be allocated in old buffers, and how much has been.
     pub(crate) pretenure_bytes: AtomicUsize,
     pub(crate) pretenured_bytes: AtomicU64,
+    pub(crate) large_bytes: AtomicU64,
     pub(crate) pace: Mutex<Pace>,
     pub(crate) marking: Marking,
     pub(crate) service: Service,
@@ -91,6 +93,7 @@ impl Heap {
             largest_young: NurseryPolicy::largest_young(eden).into(),
             pretenure_bytes: 0.into(),
             pretenured_bytes: 0.into(),
+            large_bytes: 0.into(),
             pace: Mutex::new(major.pace(eden)),
             marking: Marking::default(),
             service: Service::new(services, metadata, files, mark_tables, config.processors, wake),
@@ -176,6 +179,7 @@ impl Heap {
             young_allocated_bytes: stats.young_allocated_bytes + self.eden.used().len() as u64,
             old_allocated_bytes: old.allocated() as u64,
             pretenured_bytes: self.pretenured_bytes.load(Relaxed),
+            large_allocated_bytes: self.large_bytes.load(Relaxed),
             young_used_bytes: young_used as u64,
             eden_bytes: self.eden.capacity() as u64,
             old_used_bytes: old.used() as u64,

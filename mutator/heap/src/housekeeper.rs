@@ -1,4 +1,4 @@
-//! A thread that does chores between pauses: sweeping, and committing and returning memory.
+//! A thread that does chores between pauses: sweeping, and committing, zeroing and returning memory.
 //!
 //! Invariant: every chore is optional, as allocation does for itself what it finds undone. The old space is locked for
 //! only tens of microseconds at a time.
@@ -9,11 +9,15 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
+use crate::major::service::Service;
 use crate::memory::{self, HUGE_PAGE_BYTES};
 use crate::old::space::OldSpace;
 
 /// Memory is returned once it has not been wanted for this long, as getting it back costs more than filling it.
 pub const RELEASE_DELAY: Duration = Duration::from_secs(3);
+
+/// A program that needs no pause for this long is idle.
+pub const IDLE_TIME: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Default)]
 pub struct Chores {
@@ -22,6 +26,10 @@ pub struct Chores {
     pub limit_bytes: usize,
     /// How much the old space is about to hand out.
     pub ready_bytes: usize,
+    /// How much of it to zero, for large objects.
+    pub zeroed_bytes: usize,
+    /// Whether to ask for a pause if none comes for a while, so that a large nursery is returned.
+    pub watches_idleness: bool,
     /// What eden has grown by.
     pub new_eden: Range<usize>,
 }
@@ -41,21 +49,27 @@ pub struct Housekeeper {
 
 impl Housekeeper {
     /// Changes the chores, and has them done soon.
-    pub fn request(&'static self, old: &'static Mutex<OldSpace>, change: impl FnOnce(&mut Chores)) {
+    pub fn request(
+        &'static self,
+        old: &'static Mutex<OldSpace>,
+        service: &'static Service,
+        change: impl FnOnce(&mut Chores),
+    ) {
         let mut state = self.state.lock();
         change(&mut state.chores);
         state.is_due = true;
         if !state.has_thread {
-            state.has_thread = thread::Builder::new().name("GC sweeper".into()).spawn(|| self.run(old)).is_ok();
+            state.has_thread =
+                thread::Builder::new().name("GC sweeper".into()).spawn(|| self.run(old, service)).is_ok();
         }
         self.requested.notify_one();
     }
 
-    fn run(&self, old: &Mutex<OldSpace>) -> ! {
+    fn run(&self, old: &Mutex<OldSpace>, service: &Service) -> ! {
         // When to return the memory beyond what is wanted, and the most that was wanted while waiting for that.
         let mut surplus: Option<(Instant, usize)> = None;
         loop {
-            let chores = self.await_chores(surplus.map(|(due, _)| due));
+            let chores = self.await_chores(surplus.map(|(due, _)| due), service);
             let mut space = old.lock();
             while space.sweep_some() {
                 MutexGuard::bump(&mut space);
@@ -76,19 +90,28 @@ impl Housekeeper {
                 let Some(page) = space.page_to_commit(chores.ready_bytes) else { break };
                 MutexGuard::unlocked(&mut space, || memory::commit_huge_page(page));
             }
+            for _ in 0..chores.zeroed_bytes / HUGE_PAGE_BYTES {
+                let Some(page) = space.page_to_zero() else { break };
+                MutexGuard::unlocked(&mut space, || page.finish());
+            }
             drop(space);
             chores.new_eden.step_by(HUGE_PAGE_BYTES).for_each(|page| memory::populate(page..page + HUGE_PAGE_BYTES));
         }
     }
 
-    fn await_chores(&self, deadline: Option<Instant>) -> Chores {
+    fn await_chores(&self, deadline: Option<Instant>, service: &Service) -> Chores {
         let mut state = self.state.lock();
-        match deadline {
+        let idle = state.chores.watches_idleness.then(|| Instant::now() + IDLE_TIME);
+        match deadline.or(idle) {
             Some(deadline) => _ = self.requested.wait_while_until(&mut state, |state| !state.is_due, deadline),
             None => self.requested.wait_while(&mut state, |state| !state.is_due),
         }
+        if !state.is_due && deadline.is_none() {
+            state.chores.watches_idleness = false;
+            service.request_pause();
+        }
         state.is_due = false;
-        let standing = Chores { ready_bytes: 0, new_eden: 0..0, ..state.chores };
+        let standing = Chores { ready_bytes: 0, zeroed_bytes: 0, new_eden: 0..0, ..state.chores };
         std::mem::replace(&mut state.chores, standing)
     }
 }

@@ -5,6 +5,7 @@
 
 mod allocation;
 mod barriers;
+mod card_table;
 mod clock;
 mod heap;
 mod housekeeper;
@@ -21,7 +22,8 @@ mod workers;
 mod world;
 mod young;
 
-pub use barriers::{after_store, before_overwrite, copy_references, flush_log, is_young, keep_alive};
+pub use barriers::{before_overwrite, copy_references, flush_log, is_young, keep_alive};
+pub use card_table::after_store;
 pub use heap::{Heap, LARGEST_HEAP_BYTES};
 pub use stats::{PauseStats, Stats, Usage};
 pub use verify::Damage;

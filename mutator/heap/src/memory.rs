@@ -1,6 +1,6 @@
 //! Maps the heap's part of the address map, and advises the kernel about it.
 //!
-//! Invariant: advice is only given for addresses that `map` has mapped.
+//! Invariant: advice is only given for addresses of the heap and its tables.
 
 use std::io;
 use std::ops::Range;
@@ -8,7 +8,9 @@ use std::os::fd::{AsFd, OwnedFd};
 
 use craton_layout::address_map::{CARDS, NURSERY, OLD_SPACE};
 use craton_layout::mapping::{READ_WRITE, create_shared, map_private, map_shared};
-use craton_mark::tables::{HEAP_TABLES, MARK_TABLES, PRIVATE_TABLES};
+use craton_mark::tables::{HEAP_TABLES, MARK_TABLES, MARKED_LINES, OBJECTS, ObjectBits, PRIVATE_TABLES, WHITE};
+
+use crate::card_table::{CARD_BYTES, card};
 
 pub const KIB: usize = 1 << 10;
 pub const MIB: usize = 1 << 20;
@@ -57,9 +59,26 @@ fn map_file(name: &str, range: Range<usize>) -> io::Result<OwnedFd> {
 
 /// Backs the 2 MiB of old space at `address` with one huge page, if the kernel can. No content changes.
 pub fn commit_huge_page(address: usize) {
+    collapse(address);
+    // The tables are read at random, so they too get huge pages, once the heap has grown into a quarter of one.
+    let is_due = |heap_bytes_per_byte: usize| {
+        let span = heap_bytes_per_byte * HUGE_PAGE_BYTES;
+        address % span == span / 4
+    };
+    if is_due(ObjectBits::WORD_SPAN / 8) {
+        [OBJECTS, WHITE].iter().for_each(|table| collapse(table.word(address).as_ptr() as usize));
+    }
+    if is_due(CARD_BYTES) {
+        collapse(card(address).as_ptr() as usize);
+        collapse(MARKED_LINES.word(address).as_ptr() as usize);
+    }
+}
+
+fn collapse(address: usize) {
+    let start = address & !(HUGE_PAGE_BYTES - 1);
     // The kernel collapses only what has at least one page.
-    advise(address..address + PAGE_BYTES, libc::MADV_POPULATE_WRITE);
-    advise(address..address + HUGE_PAGE_BYTES, MADV_COLLAPSE);
+    advise(start..start + PAGE_BYTES, libc::MADV_POPULATE_WRITE);
+    advise(start..start + HUGE_PAGE_BYTES, MADV_COLLAPSE);
 }
 
 /// Gives memory to a part of the nursery ahead of its use. No content changes.

@@ -22,8 +22,8 @@ use crate::{allocation, references};
 
 /// How long a pause marks in the hope of ending a cycle, before it leaves the rest to the service.
 const REMARK_TIME: Duration = Duration::from_millis(1);
-/// An old space with fewer live objects than this may well be marked in that time, with no service.
-const QUICK_OBJECTS: usize = 100_000;
+/// An old space with fewer live references than this may well be marked in that time, with no service.
+const QUICK_COST: usize = 150_000;
 /// An old space up to this size is swept in the pause, and needs no housekeeper.
 const SMALL_OLD_BYTES: usize = 8 * MIB;
 /// Under stress, every so many pauses start a cycle, or compact.
@@ -45,6 +45,8 @@ struct Pause<'a> {
     number: u64,
     kind: Kind,
     promoted: usize,
+    /// The large objects allocated between the last two ends of cycles, if this pause made one, in bytes.
+    large: usize,
     /// What happened, for the log.
     notes: Vec<String>,
 }
@@ -60,8 +62,17 @@ impl Heap {
         let number = self.pauses.fetch_add(1, Relaxed) + 1;
         self.service.note_pause();
         let (started, collector) = (Instant::now(), &mut *collector);
-        let mut pause =
-            Pause { heap, collector, world, started, number, kind: Kind::Remark, promoted: 0, notes: Vec::new() };
+        let mut pause = Pause {
+            heap,
+            collector,
+            world,
+            started,
+            number,
+            kind: Kind::Remark,
+            promoted: 0,
+            large: 0,
+            notes: Vec::new(),
+        };
         pause.run(cause);
         pause.report(cause, before.used);
         self.verify_if_wanted("after", &collector.survivors, world);
@@ -78,6 +89,7 @@ impl Pause<'_> {
         match cause {
             Cause::Allocation { .. } => self.make_room(bytes, is_restart),
             Cause::Progress if is_restart => self.make_room(0, true),
+            Cause::Progress if self.collector.nursery.shrink_if_idle() => self.make_room(0, true),
             Cause::Progress => self.try_to_end_cycle(),
             Cause::Explicit => self.collect_fully(0, self.soft_policy()),
             Cause::LastResort { .. } => self.collect_fully(bytes, SoftPolicy::CLEAR_ALL),
@@ -152,7 +164,7 @@ impl Pause<'_> {
     fn begin_concurrent_cycle(&mut self) {
         if self.begin_cycle(self.soft_policy()).is_err() {
             self.recover();
-        } else if self.collector.major.cost() < QUICK_OBJECTS {
+        } else if self.collector.major.cost() < QUICK_COST {
             self.mark_briefly();
         } else {
             self.heap.service.request_marking();
@@ -207,6 +219,8 @@ impl Pause<'_> {
         self.collector.stats.major_cycles += 1;
         self.collector.stats.old_reclaimed_bytes += old.used().saturating_sub(kept) as u64;
         old.begin_sweep(kept);
+        let large = self.heap.large_bytes.load(Relaxed);
+        self.large += (large - std::mem::replace(&mut self.collector.stats.large_allocated_bytes, large)) as usize;
         references::set_soft_clock(self.heap.created.elapsed().as_millis() as i64);
         self.note(|| format!("marking ends with {}K marked and {}K new", marked >> 10, (kept - marked) >> 10));
         Ok(())
@@ -279,20 +293,18 @@ impl Pause<'_> {
         if old.extent().len() <= SMALL_OLD_BYTES {
             old.finish_sweep();
         }
+        let is_large = heap.eden.capacity() > FIRST_EDEN_BYTES;
         let chores = Chores {
             wanted_bytes: major.expected_peak().max(old.footprint() + granted + self.promoted),
             limit_bytes: pace.limit,
             ready_bytes: if heap.is_pretenuring() { 2 * self.promoted } else { self.promoted },
-            new_eden: if heap.eden.capacity() > FIRST_EDEN_BYTES { heap.eden.untouched() } else { 0..0 },
+            zeroed_bytes: if heap.config.processors > 1 { self.large } else { 0 },
+            watches_idleness: is_large,
+            new_eden: if is_large { heap.eden.untouched() } else { 0..0 },
         };
         let has_surplus = old.committed() > chores.wanted_bytes.min(chores.limit_bytes);
-        if old.is_sweeping()
-            || has_surplus
-            || self.promoted >= MIB / 2
-            || !chores.new_eden.is_empty()
-            || heap.is_pretenuring()
-        {
-            heap.housekeeper.request(&heap.old, |standing| *standing = chores);
+        if old.is_sweeping() || has_surplus || self.promoted >= MIB / 2 || is_large || heap.is_pretenuring() {
+            heap.housekeeper.request(&heap.old, &heap.service, |standing| *standing = chores);
         }
     }
 

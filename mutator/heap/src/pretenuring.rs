@@ -34,7 +34,7 @@ impl Heap {
         let left = self.pretenure_bytes.update(Relaxed, Relaxed, |left| left.saturating_sub(range.len()));
         if left % PREPARED_BYTES < range.len() {
             let heap = Heap::instance();
-            heap.housekeeper.request(&heap.old, |chores| chores.ready_bytes = 2 * PREPARED_BYTES);
+            heap.housekeeper.request(&heap.old, &heap.service, |chores| chores.ready_bytes = 2 * PREPARED_BYTES);
         }
         Some(range)
     }

@@ -8,7 +8,7 @@ use craton_layout::{ObjRef, ReferenceKind, root};
 use craton_mark::REFERENCE_NEXT_OFFSET;
 use craton_mark::pool::SoftPolicy;
 
-use crate::barriers::after_store;
+use crate::card_table::after_store;
 use crate::memory::MIB;
 
 /// A soft reference outlives its last use by this much for each free MiB, as HotSpot's do.

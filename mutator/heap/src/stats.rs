@@ -28,6 +28,7 @@ pub struct Stats {
     pub full_pauses: PauseStats,
     pub young_allocated_bytes: u64,
     pub old_allocated_bytes: u64,
+    pub large_allocated_bytes: u64,
     pub promoted_bytes: u64,
     pub pretenured_bytes: u64,
     pub young_reclaimed_bytes: u64,

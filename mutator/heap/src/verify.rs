@@ -14,7 +14,8 @@ use craton_layout::object::REFERENT_OFFSET;
 use craton_layout::{Arena, Class, ObjRef, Ptr, Shape, root};
 use craton_mark::tables::{FRESH_LINES, LineBits, MARKED_LINES, OBJECTS, ObjectBits, WHITE, populated};
 
-use crate::barriers::{card, is_young};
+use crate::barriers::is_young;
+use crate::card_table::card;
 use crate::heap::Heap;
 use crate::old::objects::Objects;
 use crate::old::space::OldSpace;

@@ -17,6 +17,7 @@ use crate::{REFERENCE_NEXT_OFFSET, prefetch};
 pub const SLICE_OBJECTS: usize = 4096;
 /// The elements of an array that are scanned at a time.
 const ARRAY_STEP: u32 = 128;
+const LONG_POOL: usize = 1 << 18;
 /// How many objects wait between their prefetch and their scan.
 const PREFETCH_DEPTH: usize = 16;
 
@@ -34,6 +35,9 @@ pub struct Marker {
     stack: Vec<Work>,
     references: Vec<ObjRef>,
     tally: Tally,
+    /// An object is claimed when it is popped, after its bit has been prefetched; but when it is pushed while the pool is
+    /// long, which bounds the pool by the number of objects.
+    claims_early: bool,
     /// Whether it has taken work that it could not yet give back.
     active: bool,
 }
@@ -65,38 +69,41 @@ impl Marker {
 
     /// With `SHARED`, other markers may be running.
     fn trace<const SHARED: bool>(&mut self) {
-        self.stack.retain_mut(|work| match work.object() {
-            Some(object) if work.next() == Work::UNCLAIMED => {
-                *work = Work::new(object, 0);
-                WHITE.claim::<SHARED>(object.address())
-            }
-            object => object.is_some(),
-        });
+        self.claims_early = pool().length() > LONG_POOL;
         let mut waiting = [Work::default(); PREFETCH_DEPTH];
         let (mut oldest, mut newest) = (0, 0);
         let mut cost = 0;
         loop {
             while newest - oldest < PREFETCH_DEPTH && cost < SLICE_OBJECTS {
                 let Some(work) = self.stack.pop() else { break };
-                prefetch(work.object().map_or(0, ObjRef::address));
+                let address = work.object().map_or(0, ObjRef::address);
+                prefetch(address);
+                prefetch(WHITE.word(address).as_ptr() as usize);
+                prefetch(MARKED_LINES.word(address).as_ptr() as usize);
                 waiting[newest % PREFETCH_DEPTH] = work;
                 newest += 1;
             }
+            if oldest == newest {
+                break;
+            }
             let work = waiting[oldest % PREFETCH_DEPTH];
-            let Some(object) = work.object().filter(|_| oldest < newest) else { break };
             oldest += 1;
-            cost += self.scan::<SHARED>(object, work.next());
+            cost += match work.object() {
+                Some(object) if work.next() != Work::UNCLAIMED => self.scan_any::<SHARED>(object, work.next()),
+                Some(object) if WHITE.claim::<SHARED>(object.address()) => self.scan::<SHARED>(object),
+                _ => 1,
+            };
         }
         self.tally.cost += cost;
     }
 
     /// Returns the cost, in objects.
     #[inline(always)]
-    fn scan<const SHARED: bool>(&mut self, object: ObjRef, next: u32) -> usize {
+    fn scan<const SHARED: bool>(&mut self, object: ObjRef) -> usize {
         // SAFETY: the object was white, so it is initialized, and neither moves nor is freed while marking lasts.
         let class = unsafe { object.class().get() };
         if class.shape != Shape::Instance || class.instance_size > 256 {
-            return self.scan_any::<SHARED>(object, class, next);
+            return self.scan_any::<SHARED>(object, 0);
         }
         self.mark_lines::<SHARED>(object.address(), class.instance_size as usize);
         let mut bits = class.reference_bits;
@@ -108,7 +115,9 @@ impl Marker {
     }
 
     #[inline(never)]
-    fn scan_any<const SHARED: bool>(&mut self, object: ObjRef, class: &Class, next: u32) -> usize {
+    fn scan_any<const SHARED: bool>(&mut self, object: ObjRef, next: u32) -> usize {
+        // SAFETY: as in `scan`.
+        let class = unsafe { object.class().get() };
         if next == 0 {
             // SAFETY: the object is in place, and the class is its own.
             self.mark_lines::<SHARED>(object.address(), unsafe { object.size(class) });
@@ -127,14 +136,14 @@ impl Marker {
     fn scan_array<const SHARED: bool>(&mut self, array: ObjRef, start: u32) -> usize {
         // SAFETY: the caller has checked the shape.
         let length = unsafe { array.array_length() };
-        let end = length.min(start + ARRAY_STEP);
+        let end = length.min(start.saturating_add(ARRAY_STEP));
         if end < length {
             self.stack.push(Work::new(array, end));
         }
         for index in (start..end).rev() {
             self.reach::<SHARED>(array.at(ARRAY_DATA_OFFSET as usize + 4 * index as usize));
         }
-        1 + (end - start) as usize / 8
+        1 + end.saturating_sub(start) as usize / 8
     }
 
     #[cold]
@@ -162,9 +171,10 @@ impl Marker {
     #[inline(always)]
     fn reach<const SHARED: bool>(&mut self, slot: *const u32) {
         // SAFETY: the slot is an aligned reference field of an object that stays in place.
-        if let Some(object) = old_object(unsafe { slot.read_volatile() })
-            && WHITE.claim::<SHARED>(object.address())
-        {
+        let Some(object) = old_object(unsafe { slot.read_volatile() }) else { return };
+        if !self.claims_early {
+            self.stack.push(Work::new(object, Work::UNCLAIMED));
+        } else if WHITE.claim::<SHARED>(object.address()) {
             self.stack.push(Work::new(object, 0));
         }
     }
@@ -172,15 +182,17 @@ impl Marker {
     #[inline(always)]
     fn mark_lines<const SHARED: bool>(&mut self, start: usize, size: usize) {
         self.tally.marked_bytes += size;
-        if start % LineBits::WORD_SPAN + size > LineBits::WORD_SPAN {
-            return MARKED_LINES.set_range(start..start + size);
-        }
-        let (word, mask) = (MARKED_LINES.word(start), LineBits::mask(start, start + size));
-        let lines = word.load(Relaxed);
-        if !SHARED {
-            word.store(lines | mask, Relaxed);
-        } else if lines & mask != mask {
-            word.fetch_or(mask, Relaxed);
+        let (mut start, end) = (start, start + size);
+        while start < end {
+            let stop = end.min((start | (LineBits::WORD_SPAN - 1)) + 1);
+            let (word, mask) = (MARKED_LINES.word(start), LineBits::mask(start, stop));
+            let lines = word.load(Relaxed);
+            if !SHARED || mask == u64::MAX {
+                word.store(lines | mask, Relaxed);
+            } else if lines & mask != mask {
+                word.fetch_or(mask, Relaxed);
+            }
+            start = stop;
         }
     }
 }

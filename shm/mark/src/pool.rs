@@ -11,10 +11,10 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU32, AtomicUsize};
 
-use craton_layout::ObjRef;
 use craton_layout::address_map::OLD_SPACE;
+use craton_layout::{ObjRef, Shape};
 
-use crate::tables::{BLOCK_BYTES, POOL};
+use crate::tables::{BLOCK_BYTES, OBJECTS, POOL};
 
 const REFERENCES: Range<usize> = POOL.start + 4096..POOL.start + (1 << 30);
 const STACK: Range<usize> = REFERENCES.end..POOL.end;
@@ -33,7 +33,7 @@ const LOCK_ATTEMPTS: usize = 512;
 pub(crate) struct Work(u64);
 
 impl Work {
-    /// The `next` of an object that the mutator has offered, and that may or may not be white.
+    /// The `next` of an object whose white bit has yet to be claimed.
     pub const UNCLAIMED: u32 = u32::MAX;
 
     #[inline(always)]
@@ -133,7 +133,7 @@ impl Pool {
         self.marked_bytes.load(Relaxed)
     }
 
-    /// The work done so far, in objects scanned.
+    /// The work done so far, in references followed.
     pub fn cost(&self) -> usize {
         self.cost.load(Relaxed)
     }
@@ -176,9 +176,11 @@ impl Locked {
 
     /// Removes the marked `Reference`s whose referents were white when they were scanned.
     pub fn take_references(&self) -> Vec<ObjRef> {
-        let mut references = Vec::new();
-        remove(REFERENCES, &self.0.references, usize::MAX, &mut references);
-        references
+        let mut entries = Vec::new();
+        remove(REFERENCES, &self.0.references, usize::MAX, &mut entries);
+        let objects = entries.into_iter().filter_map(ObjRef::from_compressed).filter(|&object| is_object(object));
+        // SAFETY: an old object with its bit set is initialized.
+        objects.filter(|object| unsafe { object.class() }.shape == Shape::Reference).collect()
     }
 
     pub(crate) fn take(&self, stack: &mut Vec<Work>) -> Taken {
@@ -198,6 +200,7 @@ impl Locked {
             }
             pool.is_alone.store(open == 0, Relaxed);
             remove(STACK, &pool.length, length.div_ceil(2).min(BATCH), stack);
+            stack.retain(|work| work.next() == Work::UNCLAIMED || work.object().is_some_and(is_object));
             Taken::Objects { is_alone: open == 0 }
         } else {
             return if has_company { Taken::Busy } else { Taken::Drained };
@@ -223,6 +226,11 @@ impl Drop for Locked {
     fn drop(&mut self) {
         self.0.locked.store(false, Release);
     }
+}
+
+/// Entries come from another process, so none is followed unless the mutator's own table has it.
+fn is_object(object: ObjRef) -> bool {
+    OBJECTS.get(object.address())
 }
 
 fn append<T>(area: Range<usize>, length: &AtomicUsize, values: impl Iterator<Item = T>) {

@@ -12,9 +12,9 @@ use craton_mark::pool::{Locked, SoftPolicy, pool};
 use craton_mark::tables::{WHITE, is_old};
 use craton_mark::{Marker, Outcome};
 
+use super::log::drain_log;
 use super::marking::Marking;
 use super::service::Service;
-use crate::barriers::drain_log;
 use crate::references::Reference;
 use crate::workers::{Backoff, Workers};
 use crate::world::World;

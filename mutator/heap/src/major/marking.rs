@@ -13,7 +13,7 @@ use craton_mark::tables::WHITE;
 use craton_mark::{Marker, Outcome};
 use parking_lot::Mutex;
 
-use crate::barriers::drain_log;
+use super::log::drain_log;
 
 /// A backlog of this length is rid of duplicates before it grows.
 const LONG_BACKLOG: usize = 1 << 16;

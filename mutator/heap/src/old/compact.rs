@@ -15,6 +15,7 @@ use craton_layout::{ObjRef, Shape};
 use craton_mark::tables::{BLOCK_BYTES, OBJECTS, ObjectBits, populated};
 
 use super::objects;
+use super::pages::await_zeroing;
 use super::space::OldSpace;
 use crate::world::World;
 
@@ -35,6 +36,7 @@ struct Plan {
 }
 
 pub fn compact(space: &mut OldSpace, world: &mut dyn World, is_pinned: impl Fn(ObjRef) -> bool) {
+    await_zeroing(|page| page != 0);
     let plan = Plan::new(space.extent(), is_pinned);
     world.visit_roots(&mut |root| plan.update(root));
     world.visit_weak_roots(false, &mut |root| plan.update(root));

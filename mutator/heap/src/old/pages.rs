@@ -1,12 +1,19 @@
 //! Which huge pages of the old space have memory behind them, and which of their bytes are still zero.
 //!
-//! Invariant: every byte of a page from its `dirty` offset on is zero.
+//! Invariant: every byte of a page from its `dirty` offset on is zero, or is about to be: the page being zeroed is
+//! not handed out until that is done.
 
 use std::ops::Range;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use craton_layout::address_map::OLD_SPACE;
 
 use crate::memory::{self, HUGE_PAGE_BYTES};
+use crate::workers::Backoff;
+
+/// The address of the page that is being zeroed outside the lock, or zero.
+static ZEROING: AtomicUsize = AtomicUsize::new(0);
 
 #[derive(Clone, Copy, Default)]
 struct Page {
@@ -35,6 +42,7 @@ impl Pages {
     /// Notes that `range` is written, in small pages where it has no memory.
     pub fn touch(&mut self, range: Range<usize>) {
         for base in bases(&range) {
+            await_zeroing(|page| page == base);
             self.commit(base);
             let page = self.page(base);
             page.dirty = page.dirty.max((range.end - base).min(HUGE_PAGE_BYTES) as u32);
@@ -67,6 +75,18 @@ impl Pages {
         is_new
     }
 
+    /// Counts the page at `base` as zero, if it was not. One thread calls this, and finishes each page before the next.
+    ///
+    /// # Safety
+    /// All of the page is free.
+    pub unsafe fn start_zeroing(&mut self, base: usize) -> Option<Zeroing> {
+        let dirty = std::mem::take(&mut self.page(base).dirty) as usize;
+        (dirty > 0).then(|| {
+            ZEROING.store(base, Relaxed);
+            Zeroing(base..base + dirty)
+        })
+    }
+
     /// Returns the page at `base` to the system, and tells whether it had memory.
     ///
     /// # Safety
@@ -87,6 +107,26 @@ impl Pages {
             self.pages.resize(index + 1, Page::default());
         }
         &mut self.pages[index]
+    }
+}
+
+/// A page that counts as zero, and has yet to become so.
+#[must_use]
+pub struct Zeroing(Range<usize>);
+
+impl Zeroing {
+    pub fn finish(self) {
+        // SAFETY: the page was free, and whoever has taken it since waits for the store below.
+        unsafe { memory::fill(self.0, 0) };
+        ZEROING.store(0, Release);
+    }
+}
+
+/// Waits while a page for which `matters` holds is being zeroed.
+pub fn await_zeroing(matters: impl Fn(usize) -> bool) {
+    let mut backoff = Backoff::default();
+    while matters(ZEROING.load(Acquire)) {
+        backoff.wait();
     }
 }
 

@@ -13,7 +13,7 @@ use craton_layout::address_map::{NURSERY, OLD_SPACE};
 use craton_mark::tables::{BLOCK_BYTES, FRESH_LINES, LINE_BYTES, populated};
 
 use super::holes::{Bins, Hole, Holes};
-use super::pages::{Pages, Preparation};
+use super::pages::{Pages, Preparation, Zeroing};
 use super::sweep::Sweep;
 use crate::memory::{HUGE_PAGE_BYTES, KIB};
 
@@ -195,10 +195,16 @@ impl OldSpace {
 
     /// Returns the highest free page to the system if more than `keep` bytes are committed. Tells whether it did.
     pub fn release_page(&mut self, keep: usize) -> bool {
-        let whole_pages = |(&start, &end): (&usize, &usize)| start.div_ceil(HUGE_PAGE_BYTES)..end / HUGE_PAGE_BYTES;
         let mut pages = self.runs.iter().flat_map(whole_pages).rev();
         // SAFETY: the page lies inside a free run.
         self.committed() > keep && pages.any(|page| unsafe { self.pages.release(page * HUGE_PAGE_BYTES) })
+    }
+
+    /// The lowest free page that is not zero, for the caller to finish.
+    pub fn page_to_zero(&mut self) -> Option<Zeroing> {
+        let mut bases = self.runs.iter().flat_map(whole_pages).map(|page| page * HUGE_PAGE_BYTES);
+        // SAFETY: the page lies inside a free run.
+        bases.find_map(|base| unsafe { self.pages.start_zeroing(base) })
     }
 
     /// A page that the next `bytes` of allocation will need, for the caller to commit.
@@ -277,4 +283,9 @@ impl OldSpace {
     fn recount(&mut self) {
         self.used = self.extent().len() - self.run_bytes - self.holes.bytes();
     }
+}
+
+/// The numbers of the huge pages that lie inside a run.
+fn whole_pages((&start, &end): (&usize, &usize)) -> Range<usize> {
+    start.div_ceil(HUGE_PAGE_BYTES)..end / HUGE_PAGE_BYTES
 }

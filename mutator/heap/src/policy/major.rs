@@ -48,7 +48,7 @@ pub struct MajorPolicy {
     /// What the last cycle marked, and what was placed in the old space meanwhile.
     live: usize,
     floating: usize,
-    /// The objects that it scanned.
+    /// The references that it followed.
     cost: usize,
     /// Whether marking takes no processor from the program.
     is_background: bool,
@@ -120,7 +120,11 @@ impl MajorPolicy {
         // Marking should run at most half of the time, and rarely while it finds nothing dead.
         let is_growing = self.live > self.marking.work / 8 * 7;
         let least = if is_growing { self.live / 2 } else { self.live / 4 };
-        let growth = if self.is_background { (2 * self.floating).clamp(least, self.live) } else { self.live };
+        let growth = if self.is_background && self.floating > 0 {
+            (2 * self.floating).clamp(least, self.live)
+        } else {
+            self.live
+        };
         let wanted = (self.live + growth.max(LEAST_GROWTH_BYTES)).max(self.initial / 2);
         let free = self.max.saturating_sub(self.live + nursery);
         let runway = (2 * self.floating).max(free / 4);

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use craton_mark::ALWAYS_YOUNG_BYTES;
 
-use crate::housekeeper::RELEASE_DELAY;
+use crate::housekeeper::{IDLE_TIME, RELEASE_DELAY};
 use crate::memory::{KIB, MIB};
 use crate::world::HeapConfig;
 use crate::young::minor::{Plan, Report};
@@ -110,6 +110,12 @@ impl NurseryPolicy {
         self.resized.elapsed() > RELEASE_DELAY
     }
 
+    /// Goes back to the first size if eden is larger and has not filled for a long time. Tells whether it did.
+    pub fn shrink_if_idle(&mut self) -> bool {
+        let eden = self.eden.min(FIRST_EDEN_BYTES).max(self.smallest);
+        self.resumed.elapsed() >= IDLE_TIME && std::mem::replace(&mut self.eden, eden) > eden
+    }
+
     pub fn plan(&self, eden: usize) -> Plan {
         let is_probe = self.collections.is_multiple_of(PROBE_PERIOD);
         let (tenuring_age, survivor_capacity) = match self.mortality < LOW_MORTALITY {
@@ -143,7 +149,7 @@ impl NurseryPolicy {
         if report.aged > 0 {
             self.mortality = blend(self.mortality, 1.0 - report.aged_surviving as f64 / report.aged as f64);
         }
-        self.resize(report.time, period, report.root_time);
+        self.resize(report.time, period, report.fixed_time);
 
         let is_lasting = self.mortality < LOW_MORTALITY && copied - report.aged_surviving > report.eden / 3 * 2;
         let is_small = copied < report.objects * PRETENURED_OBJECT_BYTES;
@@ -151,18 +157,18 @@ impl NurseryPolicy {
         self.pretenured * self.eden
     }
 
-    fn resize(&mut self, pause: Duration, period: Duration, root_time: Duration) {
+    fn resize(&mut self, pause: Duration, period: Duration, fixed_time: Duration) {
         let is_futile = self.mortality < LOW_MORTALITY;
-        let copying = pause.saturating_sub(root_time).as_secs_f64();
-        let avoidable = root_time.as_secs_f64() + if is_futile { 0.0 } else { self.mortality * copying };
+        let copying = pause.saturating_sub(fixed_time).as_secs_f64();
+        let avoidable = fixed_time.as_secs_f64() + if is_futile { 0.0 } else { self.mortality * copying };
         self.overhead = blend(self.overhead, avoidable / period.as_secs_f64());
         self.avoidable += avoidable;
         let goal = self.goal.unwrap_or(DEFAULT_GOAL);
-        let goal = if is_futile { goal.min(FREE_GOAL.max(4 * root_time)) } else { goal };
+        let goal = if is_futile { goal.min(FREE_GOAL.max(4 * fixed_time)) } else { goal };
         let is_paid = self.avoidable > PRICE_PER_MIB * (self.eden / MIB) as f64;
-        let eden = if pause > goal && root_time < goal / 2 {
+        let eden = if pause > goal && fixed_time < goal / 2 {
             self.eden / 4 * 3
-        } else if self.overhead > HIGH_OVERHEAD && is_paid && (pause < goal / 3 * 2 || root_time >= goal / 2) {
+        } else if self.overhead > HIGH_OVERHEAD && is_paid && (pause < goal / 3 * 2 || fixed_time >= goal / 2) {
             2 * self.eden
         } else if self.overhead < LOW_OVERHEAD && self.eden > FIRST_EDEN_BYTES && self.is_time_to_trim() {
             self.eden / 4 * 3

@@ -19,7 +19,7 @@ use craton_layout::{Class, ObjRef, Shape};
 use craton_mark::prefetch;
 use craton_mark::tables::OBJECTS;
 
-use crate::barriers::{CARD_BYTES, card};
+use crate::card_table::{CARD_BYTES, card};
 use crate::old::objects::Objects;
 
 /// The old space is scanned in pieces of this size.

@@ -17,7 +17,7 @@ use craton_mark::tables::is_old;
 use parking_lot::Mutex;
 
 use super::sharing::Sharing;
-use crate::barriers::after_store;
+use crate::card_table::after_store;
 use crate::memory::KIB;
 use crate::old::allocator::Allocator;
 use crate::old::objects;
@@ -148,6 +148,10 @@ impl<'a, const SHARED: bool> Copier<'a, SHARED> {
     fn push_condemned(&mut self, slot: usize, reference: u32) {
         prefetch(reference as usize * 8);
         self.stack.push(slot << YOUNG_REFERENCE_BITS | reference as usize);
+    }
+
+    pub fn backlog(&self) -> usize {
+        self.stack.len()
     }
 
     pub fn adopt(&mut self, entries: Vec<usize>) {

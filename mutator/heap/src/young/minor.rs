@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use craton_layout::ReferenceKind;
+use craton_layout::address_map::OLD_SPACE;
 use parking_lot::Mutex;
 
 use super::cards::{STRIPE_BYTES, scan_stripe};
@@ -24,6 +25,10 @@ use crate::world::World;
 
 /// The stripes that a copier claims at a time.
 const CLAIM_BYTES: usize = 2 * STRIPE_BYTES;
+/// Slots from cards are gathered until there are this many, so that their objects load side by side.
+const PREFETCHED_SLOTS: usize = 64;
+/// About how fast clean cards are skipped.
+const CLEAN_BYTES_PER_NANOSECOND: usize = 8 << 10;
 
 /// How to run one collection.
 #[derive(Clone, Copy)]
@@ -52,9 +57,9 @@ pub struct Report {
     pub dirty_cards: usize,
     /// How many objects were copied.
     pub objects: usize,
-    /// The time in the runtime's roots, which is the same for any size of eden.
-    pub root_time: Duration,
-    /// The processor time of the leading thread, as `root_time` is.
+    /// The time for the runtime's roots and the clean cards, which is the same for any size of eden.
+    pub fixed_time: Duration,
+    /// The processor time of the leading thread, as `fixed_time` is.
     pub time: Duration,
 }
 
@@ -129,7 +134,8 @@ impl Minor<'_> {
             promoted: total.promoted_bytes,
             dirty_cards: total.dirty_cards,
             objects: total.objects,
-            root_time,
+            fixed_time: root_time
+                + Duration::from_nanos(((cards.end - OLD_SPACE.start) / CLEAN_BYTES_PER_NANOSECOND) as u64),
             time: timer.elapsed(),
         }
     }
@@ -190,10 +196,12 @@ impl Cards {
         loop {
             let start = self.next.fetch_add(CLAIM_BYTES, Relaxed);
             if start >= self.end {
-                return;
+                return copier.drain();
             }
             for stripe in (start..start + CLAIM_BYTES).step_by(STRIPE_BYTES) {
                 copier.harvest.dirty_cards += scan_stripe(stripe, self.objects, |slot| copier.push(slot));
+            }
+            if copier.backlog() >= PREFETCHED_SLOTS {
                 copier.drain();
             }
         }
