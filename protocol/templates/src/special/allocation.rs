@@ -1,6 +1,6 @@
 //! The natives that only allocate, for as long as the thread's buffer has room.
 //!
-//! What lies in that buffer is young, so filling it needs no barrier.
+//! A new object in that buffer needs no barrier until the next safepoint.
 
 use craton_abi::registers::{RAX, RBP, RDI, RSI};
 use craton_layout::object::{ARRAY_LENGTH_OFFSET, CLASS_OFFSET, HEADER_BYTES, MIRROR_CLASS_OFFSET, REFERENCE_SHIFT};
