@@ -8,6 +8,7 @@
 mod argument_file;
 mod class_path;
 mod error;
+mod gc_log;
 mod hotspot_flags;
 mod jar;
 mod jdk;

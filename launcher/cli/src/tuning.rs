@@ -16,6 +16,9 @@ const SMALLEST_MAX_HEAP: u64 = 2 << 20;
 const SMALLEST_INITIAL_HEAP: u64 = 1 << 20;
 const STACK_BYTES: RangeInclusive<u64> = 136 << 10..=1 << 30;
 const COLLECTORS: [&str; 6] = ["UseSerialGC", "UseParallelGC", "UseG1GC", "UseZGC", "UseShenandoahGC", "UseEpsilonGC"];
+/// Craton has one collector, so the choice of another is a pause goal, in milliseconds.
+const PAUSE_GOALS: [(&str, u64); 4] =
+    [("UseSerialGC", 1000), ("UseParallelGC", 1000), ("UseZGC", 1), ("UseShenandoahGC", 1)];
 
 /// The settings that can be resolved only when all options are known.
 #[derive(Default)]
@@ -127,6 +130,8 @@ impl Tuning {
                 STACK_BYTES.start() >> 10
             )));
         }
+        let implied_goal = PAUSE_GOALS.iter().find(|(collector, _)| self.is_on(collector)).map(|&(_, millis)| millis);
+        options.pause_goal_millis = options.pause_goal_millis.or(implied_goal);
         options.exit_on_out_of_memory = self.is_on("ExitOnOutOfMemoryError") || self.is_on("CrashOnOutOfMemoryError");
         if let Some(bytes) = self.direct_memory_bytes {
             options.set_property("sun.nio.MaxDirectMemorySize", bytes.min(i64::MAX as u64).to_string());

@@ -10,16 +10,14 @@ use craton_options::{JavaAgent, LogTopics, TierMode, VmOptions};
 
 use crate::argument_file::split_variable;
 use crate::tuning::{self, Tuning};
-use crate::{Context, LaunchError, module_options};
+use crate::{Context, LaunchError, gc_log, module_options};
 
 /// Options that only tune or trace HotSpot itself. One that ends in `*` stands for all that start so.
-const WITHOUT_EFFECT: [&str; 13] = [
+const WITHOUT_EFFECT: [&str; 11] = [
     "-Xshare:auto",
     "-Xshare:on",
     "-Xshare:off",
     "-Xlog",
-    "-Xlog:*",
-    "-Xloggc:*",
     "-Xbatch",
     "-Xnoclassgc",
     "-Xdebug",
@@ -203,6 +201,8 @@ impl Parser {
             ("-Xcomp", None) => options.tiers = TierMode::Eager,
             ("-Xrs", None) => options.reduce_signal_usage = true,
             ("-verbose", None | Some("class")) => options.log |= LogTopics::CLASS,
+            ("-Xlog", Some(text)) => gc_log::apply(&mut options.gc_log, text),
+            ("-Xloggc", Some(path)) => options.gc_log = Some(gc_log::file(path, "")),
             ("-verbose", Some("gc")) => options.log |= LogTopics::GC,
             ("-Xverify", None | Some("all" | "remote")) => options.skip_verification = false,
             ("-Xverify", Some("none")) => {

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use craton_cli::{Command, Context, LaunchError, parse};
-use craton_options::{LaunchMode, LogTopics, Report, TierMode, VmOptions};
+use craton_options::{LaunchMode, LogOutput, LogTopics, Report, TierMode, VmOptions};
 use proptest::collection::vec;
 use proptest::prelude::{Strategy, prop_assert, proptest};
 use proptest::sample::select;
@@ -189,6 +189,29 @@ fn hotspot_tuning_is_accepted() {
             line.rsplit(' ').next().unwrap()
         );
     }
+}
+
+#[test]
+fn a_collector_is_a_pause_goal() {
+    let goal = |line: &str| Machine::new().options(&format!("{line} Main")).pause_goal_millis;
+    assert_eq!([goal("-XX:+UseG1GC"), goal("-XX:+UseZGC"), goal("-XX:+UseParallelGC")], [None, Some(1), Some(1000)]);
+    assert_eq!(goal("-XX:MaxGCPauseMillis=7 -XX:+UseZGC"), Some(7));
+}
+
+#[test]
+fn the_collector_logs_where_xlog_says() {
+    let machine = Machine::new();
+    let log = |line: &str| machine.options(&format!("{line} Main")).gc_log;
+    assert_eq!(
+        [log("-Xlog:gc"), log("-Xlog:safepoint,gc*=debug:stderr")],
+        [LogOutput::Stdout, LogOutput::Stderr].map(Some)
+    );
+    assert_eq!([log("-Xlog:gc+heap"), log("-Xlog:all=warning"), log("-Xlog:gc -Xlog:disable")], [None, None, None]);
+
+    let write = log("-Xlog:gc*:file=~/gc.log:uptime:filecount=2,filesize=4").unwrap().open().unwrap();
+    ["a\n", "b\n", "second\n", "third\n", "c\n"].into_iter().for_each(write);
+    let read = |name| std::fs::read_to_string(machine.expand(name)).unwrap();
+    assert_eq!(["~/gc.log", "~/gc.log.0", "~/gc.log.1"].map(read), ["c\n", "third\n", "second\n"]);
 }
 
 #[test]

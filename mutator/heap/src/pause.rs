@@ -330,7 +330,7 @@ impl Pause<'_> {
     }
 
     fn note(&mut self, text: impl FnOnce() -> String) {
-        if self.heap.config.log {
+        if self.heap.config.log.is_some() {
             self.notes.push(text());
         }
     }
@@ -344,9 +344,7 @@ impl Pause<'_> {
         };
         pauses.record(time);
         stats.max_pause_ms = stats.max_pause_ms.max(pauses.max_ms);
-        if !self.heap.config.log {
-            return;
-        }
+        let Some(log) = self.heap.config.log else { return };
         let cause = match cause {
             Cause::Allocation { .. } => " (Allocation Failure)",
             Cause::LastResort { .. } => " (Last ditch collection)",
@@ -357,10 +355,10 @@ impl Pause<'_> {
         let [before, after, committed] = [used_before, usage.used, usage.committed].map(|bytes| bytes >> 20);
         let (now, id, millis) = (self.heap.created.elapsed().as_secs_f64(), self.number - 1, time.as_secs_f64() * 1e3);
         // The form of HotSpot's `-Xlog:gc`, which log viewers read.
-        eprintln!(
+        log(&format!(
             "[{now:.3}s][info][gc,phases] GC({id}) {}\n\
-             [{now:.3}s][info][gc] GC({id}) Pause {name}{cause} {before}M->{after}M({committed}M) {millis:.3}ms",
+             [{now:.3}s][info][gc] GC({id}) Pause {name}{cause} {before}M->{after}M({committed}M) {millis:.3}ms\n",
             self.notes.join("; ")
-        );
+        ));
     }
 }

@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 
 use craton_abi::thread::HeapLocal;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub struct HeapConfig {
     pub max_bytes: u64,
     pub initial_bytes: Option<u64>,
@@ -13,7 +13,8 @@ pub struct HeapConfig {
     pub stress: Option<NonZeroU32>,
     /// Check the whole heap around every collection.
     pub verify: bool,
-    pub log: bool,
+    /// Receives whole lines about each pause.
+    pub log: Option<&'static (dyn Fn(&str) + Send + Sync)>,
     pub pause_goal_millis: Option<u32>,
     pub processors: usize,
 }

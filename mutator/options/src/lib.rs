@@ -5,6 +5,7 @@
 
 mod assertions;
 mod log;
+mod log_output;
 mod machine;
 
 use std::ffi::OsString;
@@ -13,6 +14,7 @@ use std::path::PathBuf;
 
 pub use assertions::{AssertionRule, Assertions};
 pub use log::LogTopics;
+pub use log_output::{LogOutput, LogWriter};
 use machine::ControlGroups;
 
 /// The stack size of a Java thread when neither `-Xss` nor the program names one.
@@ -54,7 +56,9 @@ pub struct VmOptions {
     pub active_processors: Option<NonZeroU32>,
     /// `-XX:-UseContainerSupport`: the limits of control groups do not count.
     pub ignore_container_limits: bool,
-    /// `-XX:MaxGCPauseMillis`.
+    /// `-Xlog:gc` and `-Xloggc`.
+    pub gc_log: Option<LogOutput>,
+    /// `-XX:MaxGCPauseMillis`, or else what the choice of a collector implies.
     pub pause_goal_millis: Option<u64>,
     /// `--finalization=disabled`: `finalize` methods never run.
     pub disable_finalization: bool,

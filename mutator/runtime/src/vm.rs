@@ -11,7 +11,7 @@ use craton_jimage::{Image, ImageError};
 use craton_layout::profile::Trap;
 use craton_layout::{Bci, Method, Ptr, mapping};
 use craton_link::Services;
-use craton_options::{LogTopics, VmOptions};
+use craton_options::{LogOutput, LogTopics, VmOptions};
 
 use crate::code::CodeCache;
 use crate::{Arguments, Code, Definition, JavaResult, Thread, Value};
@@ -81,6 +81,8 @@ pub enum StartError {
     AddressSpace(#[from] io::Error),
     #[error("cannot read the JDK's lib/modules: {0}")]
     Image(#[from] ImageError),
+    #[error(transparent)]
+    Log(io::Error),
     #[error("this processor lacks {0}, which Craton needs")]
     Processor(&'static str),
 }
@@ -103,13 +105,14 @@ impl Vm {
         if options.max_heap_bytes.is_some_and(|bytes| bytes > LARGEST_HEAP_BYTES) {
             eprintln!("Craton warning: the heap is limited to {} GiB", LARGEST_HEAP_BYTES >> 30);
         }
+        let gc_log = options.gc_log.clone().or(options.log.contains(LogTopics::GC).then_some(LogOutput::Stderr));
         let config = HeapConfig {
             max_bytes: options.max_heap_size(),
             initial_bytes: options.initial_heap_bytes,
             nursery_bytes: options.nursery_bytes,
             stress: options.gc_stress,
             verify: options.verify_heap,
-            log: options.log.contains(LogTopics::GC),
+            log: gc_log.map(LogOutput::open).transpose().map_err(StartError::Log)?.map(|write| &*Box::leak(write)),
             pause_goal_millis: options.pause_goal_millis.map(|millis| u32::try_from(millis).unwrap_or(u32::MAX)),
             processors: options.available_processors() as usize,
         };

@@ -24,7 +24,7 @@ pub fn config(max_mib: usize) -> HeapConfig {
         nursery_bytes: None,
         stress: None,
         verify: true,
-        log: false,
+        log: None,
         pause_goal_millis: None,
         processors: 1,
     }
@@ -45,7 +45,7 @@ pub struct Classes {
     pub phantom: Ptr<Class>,
 }
 
-pub fn define(shape: Shape, size: u32, offsets: &[u32], kind: ReferenceKind) -> Ptr<Class> {
+fn define(shape: Shape, size: u32, offsets: &[u32], kind: ReferenceKind) -> Ptr<Class> {
     // SAFETY: nothing reads the package, and a loader of all zeros is an empty boot loader.
     let (loader, package) = unsafe { (Arena::Mutable.zeroed::<Loader>(1), Arena::Mutable.zeroed::<Package>(1)) };
     assert_eq!(loader[0].kind, LoaderKind::Boot);

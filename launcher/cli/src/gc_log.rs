@@ -1,0 +1,39 @@
+//! Reads `-Xlog:SELECTIONS:OUTPUT:DECORATORS:OPTIONS`, as far as it concerns the collector's log.
+//!
+//! Invariant: other tags and all decorators are accepted, and have no effect.
+
+use craton_options::LogOutput;
+
+use crate::number::parse_unsigned;
+
+/// HotSpot's defaults.
+const FILE_BYTES: u64 = 20 << 20;
+const ARCHIVES: u64 = 5;
+
+/// Applies the text after `-Xlog:`.
+pub fn apply(log: &mut Option<LogOutput>, text: &str) {
+    let mut parts = text.splitn(4, ':');
+    let [selections, output, _, options] = std::array::from_fn(|_| parts.next().unwrap_or(""));
+    let selects_pauses = |selection: &str| {
+        let (tags, level) = selection.split_once('=').unwrap_or((selection, "info"));
+        matches!(tags, "gc" | "gc*" | "all").then_some(matches!(level, "info" | "debug" | "trace"))
+    };
+    if text == "disable" {
+        *log = None;
+    } else if selections.split(',').rev().find_map(selects_pauses) == Some(true) {
+        *log = Some(match output {
+            "" | "stdout" => LogOutput::Stdout,
+            "stderr" => LogOutput::Stderr,
+            _ => file(output.strip_prefix("file=").unwrap_or(output).trim_matches('"'), options),
+        });
+    }
+}
+
+pub fn file(path: &str, options: &str) -> LogOutput {
+    let option = |name: &str| options.split(',').find_map(|option| parse_unsigned(option.strip_prefix(name)?));
+    LogOutput::File {
+        path: path.replace("%p", &std::process::id().to_string()).into(),
+        bytes: option("filesize=").unwrap_or(FILE_BYTES),
+        archives: option("filecount=").unwrap_or(ARCHIVES),
+    }
+}
