@@ -66,6 +66,7 @@ impl Housekeeper {
     }
 
     fn run(&self, old: &Mutex<OldSpace>, service: &Service) -> ! {
+        yield_to_the_program();
         // When to return the memory beyond what is wanted, and the most that was wanted while waiting for that.
         let mut surplus: Option<(Instant, usize)> = None;
         loop {
@@ -114,4 +115,10 @@ impl Housekeeper {
         let standing = Chores { ready_bytes: 0, zeroed_bytes: 0, new_eden: 0..0, ..state.chores };
         std::mem::replace(&mut state.chores, standing)
     }
+}
+
+/// Keeps the calling thread, when it wakes, from displacing a thread that is running. Its share of time is unchanged.
+fn yield_to_the_program() {
+    // SAFETY: the call reads only its argument. Failure only costs latency.
+    unsafe { libc::sched_setscheduler(0, libc::SCHED_BATCH, &libc::sched_param { sched_priority: 0 }) };
 }

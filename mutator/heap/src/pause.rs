@@ -26,6 +26,8 @@ const REMARK_TIME: Duration = Duration::from_millis(1);
 const QUICK_COST: usize = 150_000;
 /// An old space up to this size is swept in the pause, and needs no housekeeper.
 const SMALL_OLD_BYTES: usize = 8 * MIB;
+/// The most memory that is committed ahead of need, beyond what one more pause is expected to promote.
+const SPARE_READY_BYTES: usize = 16 * MIB;
 /// Under stress, every so many pauses start a cycle, or compact.
 const STRESS_CYCLE_PERIOD: u64 = 61;
 const STRESS_COMPACTION_PERIOD: u64 = 1021;
@@ -297,7 +299,7 @@ impl Pause<'_> {
         let chores = Chores {
             wanted_bytes: major.expected_peak().max(old.footprint() + granted + self.promoted),
             limit_bytes: pace.limit,
-            ready_bytes: if heap.is_pretenuring() { 2 * self.promoted } else { self.promoted },
+            ready_bytes: self.promoted + (3 * self.promoted).min(SPARE_READY_BYTES),
             zeroed_bytes: if heap.config.processors > 1 { self.large } else { 0 },
             watches_idleness: is_large,
             new_eden: if is_large { heap.eden.untouched() } else { 0..0 },
