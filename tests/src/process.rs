@@ -54,6 +54,11 @@ impl Running {
     }
 
     /// What it has printed there so far.
+    pub fn stdout(&self) -> String {
+        text(&self.stdout)
+    }
+
+    /// What it has printed there so far.
     pub fn stderr(&self) -> String {
         text(&self.stderr)
     }

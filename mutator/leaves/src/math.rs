@@ -1,4 +1,5 @@
-//! Remainders and transcendental functions. glibc's are within the error that `java.lang.Math` allows.
+//! Remainders and transcendental functions. They are glibc's where those are within the error that
+//! `java.lang.Math` allows.
 
 pub extern "C" fn float_remainder(dividend: f32, divisor: f32) -> f32 {
     double_remainder(dividend.into(), divisor.into()) as f32
@@ -16,7 +17,19 @@ macro_rules! unary {
     )*};
 }
 
-unary!(sin => sin, cos => cos, tan => tan, exp => exp, log => ln, log10 => log10);
+/// glibc reduces arguments from about here on with too few digits for those close to a multiple of pi.
+const HUGE_ANGLE: f64 = 1e8;
+
+macro_rules! trigonometric {
+    ($($name:ident),*) => {$(
+        pub extern "C" fn $name(x: f64) -> f64 {
+            if x.abs() < HUGE_ANGLE { x.$name() } else { libm::$name(x) }
+        }
+    )*};
+}
+
+trigonometric!(sin, cos, tan);
+unary!(exp => exp, log => ln, log10 => log10);
 
 pub extern "C" fn pow(base: f64, exponent: f64) -> f64 {
     if exponent == 2.0 {
@@ -42,6 +55,11 @@ mod tests {
         assert_eq!(pow(f64::from_bits(0x7ff0_0000_0000_0001), -0.0), 1.0);
         assert_eq!(pow(-0.0, -3.0), f64::NEG_INFINITY);
         assert_eq!(pow(3.0, 30.0), 205_891_132_094_649.0);
+    }
+
+    #[test]
+    fn huge_angles_are_reduced_exactly() {
+        assert!((sin(7.340960437735089e288) / -2.533928040331252e-16 - 1.0).abs() < 4e-16);
     }
 
     #[test]

@@ -1,10 +1,14 @@
 //! What every platform thread is doing at one moment, and the deadlocks among them.
 
+use craton_layout::ObjRef;
 use craton_native::is_hidden;
 use craton_runtime::{Activation, Handle, LockState, Thread, offset};
 
 const THREAD: &str = "java/lang/Thread";
 const SYNCHRONIZER: &str = "java/util/concurrent/locks/AbstractOwnableSynchronizer";
+/// Bits of a thread's status.
+const WAITING: i32 = 0x91;
+const PARKED: i32 = 0x200;
 
 pub struct ThreadSnapshot {
     pub thread: &'static Thread,
@@ -53,14 +57,23 @@ pub fn take(current: &'static Thread, depth: usize, finds_synchronizers: bool) -
             let object = current.java_thread_of(thread).filter(|&object| is_platform(current, object))?;
             let holder = current.get_ref(object, offset!(THREAD, "holder"))?;
             let status = holder.get(offset!("java/lang/Thread$FieldHolder", "threadStatus"));
+            // As in HotSpot, a carrier appears to wait for its virtual thread.
+            let mounted = current.handle(ObjRef::from_compressed(thread.block.current_thread.get()));
+            let (status, obstacle) = match mounted.filter(|_| thread.carries_virtual_thread()) {
+                Some(object) => (WAITING, Some(Obstacle { object, kind: Wait::Notification, owner: Some(object) })),
+                None => (
+                    status,
+                    monitor_obstacle(current, thread, &locks).or_else(|| park_obstacle(current, object, status)),
+                ),
+            };
             let held = locks.iter().filter(|lock| lock.owner.is_some_and(|owner| std::ptr::eq(owner, thread)));
             let is_own = |&lock: &Handle| owner_of(current, lock).is_some_and(|owner| owner.is(object));
             Some(ThreadSnapshot {
                 thread,
                 object,
                 status,
-                frames: thread.activations().filter(|frame| !is_hidden(&frame.method)).take(depth).collect(),
-                obstacle: monitor_obstacle(current, thread, &locks).or_else(|| park_obstacle(current, object, status)),
+                frames: thread.carrier_activations().filter(|frame| !is_hidden(&frame.method)).take(depth).collect(),
+                obstacle,
                 monitors: held.map(|lock| lock.object).collect(),
                 synchronizers: owned.iter().copied().filter(is_own).collect(),
             })
@@ -91,7 +104,6 @@ fn monitor_obstacle(current: &'static Thread, thread: &Thread, locks: &[LockStat
 }
 
 fn park_obstacle(current: &'static Thread, java_thread: Handle, status: i32) -> Option<Obstacle> {
-    const PARKED: i32 = 0x200;
     let object = current.get_ref(java_thread, offset!(THREAD, "parkBlocker")).filter(|_| status & PARKED != 0)?;
     Some(Obstacle { object, kind: Wait::Parked, owner: owner_of(current, object) })
 }

@@ -109,15 +109,34 @@ impl Thread {
         copy.map_or_else(|thrown| thrown, |copy| self.throw_object(copy))
     }
 
+    /// Of the threads that race to resolve an entry, all get the outcome of the first (JVMS 5.4.3).
+    fn resolve_class_once(&self, class: Ptr<Class>, index: u16) -> JavaResult<Ptr<Class>> {
+        let entry = class.pool.resolved(index);
+        let outcome = self.failing_alike(class, index, || {
+            let target = self.resolve_class(class.loader, class.pool.text(index).unwrap_or_default())?;
+            self.check_class_access(class, target)?;
+            let failures = FAILURES.lock();
+            if !failures.contains_key(&(class, index)) {
+                entry.target.store(target.address(), Release);
+            }
+            Ok(())
+        });
+        match (entry.class(), outcome) {
+            (Some(target), outcome) => {
+                outcome.unwrap_or_else(|thrown| _ = self.catch(thrown));
+                Ok(target)
+            }
+            (None, Ok(())) => self.resolve_class_once(class, index),
+            (None, Err(thrown)) => Err(thrown),
+        }
+    }
+
     pub fn resolve_class_entry(&self, class: Ptr<Class>, index: u16) -> JavaResult<Ptr<Class>> {
         let entry = class.pool.resolved(index);
         let target = match entry.class() {
             Some(target) if entry.is_ready(Use::CLASS) => return Ok(target),
             Some(own_class) => own_class,
-            None => self.failing_alike(class, index, || {
-                let target = self.resolve_class(class.loader, class.pool.text(index).unwrap_or_default())?;
-                self.check_class_access(class, target).map(|()| target)
-            })?,
+            None => self.resolve_class_once(class, index)?,
         };
         entry.data.store(target.mirror().compressed().into(), Relaxed);
         entry.target.store(target.address(), Release);

@@ -6,7 +6,7 @@
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use craton_abi::code::{CompiledMethod, Constant, Fact, ObjectId, Target, Tier};
-use craton_layout::{Class, Method, Ptr};
+use craton_layout::{Class, Method, MethodFlags, Ptr};
 use craton_linker::Change;
 use craton_options::LogTopics;
 use parking_lot::Mutex;
@@ -131,8 +131,19 @@ impl Thread {
         }
         cache.write(start as usize, &bytes);
         let (is_retired, is_invalid, size) = (AtomicBool::new(false), AtomicBool::new(false), bytes.len() as u32);
-        let code: &Code =
-            Box::leak(Box::new(Code { method, start, size, tier, exits: AtomicU32::new(0), is_retired, is_invalid }));
+        let inlines_scoped =
+            |fact: &Fact| matches!(fact, Fact::Inlined(inlined) if inlined.flags.contains(MethodFlags::SCOPED));
+        let is_scoped = facts.iter().any(inlines_scoped);
+        let code: &Code = Box::leak(Box::new(Code {
+            method,
+            start,
+            size,
+            tier,
+            exits: AtomicU32::new(0),
+            is_scoped,
+            is_retired,
+            is_invalid,
+        }));
         cache.publish(code);
         for event in facts.into_iter().filter_map(ending_event) {
             registry.dependents.entry(event).or_default().push(code);
@@ -184,6 +195,16 @@ impl Thread {
             if let Some(id) = self.existing_object_id(call_site) {
                 registry.report(Event::Retargeted(id));
             }
+        }
+        self.finish_invalidations();
+    }
+
+    /// Retires the code, and deoptimizes its frames.
+    pub fn invalidate(&self, code: &'static Code) {
+        {
+            let mut registry = REGISTRY.lock();
+            registry.retire(code);
+            registry.doomed.push(code);
         }
         self.finish_invalidations();
     }

@@ -22,6 +22,8 @@ pub struct Code {
     pub tier: Tier,
     /// For the tiering policy.
     pub exits: AtomicU32,
+    /// It has inlined a `@Scoped` method, so it may check once that an arena is open and then loop over its memory.
+    pub(crate) is_scoped: bool,
     is_retired: AtomicBool,
     /// A fact has ceased to hold, so frames must not go on in this code.
     is_invalid: AtomicBool,

@@ -155,6 +155,14 @@ impl Thread {
         anchors.flat_map(|anchor| std::iter::successors(Frame::of_anchor(anchor), Frame::caller))
     }
 
+    /// The code of the innermost frame, if that may be relying on an earlier check of an arena.
+    pub fn running_scoped_code(&self) -> Option<&'static Code> {
+        match self.frames().next()?.kind {
+            FrameKind::Optimized(Optimized { code, .. }) if code.is_scoped && !code.is_invalid() => Some(code),
+            _ => None,
+        }
+    }
+
     /// Those of the current thread, virtual or not: innermost first, with native and inlined methods. The thread is
     /// this one, or is stopped.
     pub fn activations(&self) -> impl Iterator<Item = Activation> {

@@ -2,10 +2,10 @@
 
 use craton_layout::ObjRef;
 
-use super::table::{Owner, Queue, Sleeper, for_each_monitor};
+use super::table::{Identity, Owner, Queue, Sleeper, for_each_monitor};
 use crate::{Handle, Thread};
 
-/// An object that is locked or waited for. Virtual threads appear as their carriers, and only while mounted.
+/// An object that is locked or waited for. Only platform threads count as its owner and waiters.
 pub struct LockState {
     pub object: Handle,
     pub owner: Option<&'static Thread>,
@@ -26,11 +26,12 @@ impl Thread {
                 .collect()
         };
         for_each_monitor(|monitor| {
-            let owner = threads.iter().copied().find(|thread| monitor.owner == Owner::Thread(thread.identity.get()));
+            let owner =
+                threads.iter().copied().find(|thread| monitor.owner == Owner::Thread(Identity::platform(thread)));
             let (entering, waiting) = (carriers(&monitor.entering_carriers), carriers(&monitor.waiting));
             states.extend(root(monitor.object).map(|object| LockState { object, owner, entering, waiting }));
         });
-        for &thread in threads {
+        for &thread in threads.iter().filter(|thread| !thread.carries_virtual_thread()) {
             for object in thread.fast_locked().filter_map(root) {
                 match states.iter_mut().find(|state| state.object.is(object)) {
                     Some(state) => state.owner = Some(thread),

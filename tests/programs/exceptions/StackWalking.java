@@ -1,0 +1,26 @@
+import java.lang.StackWalker.Option;
+import java.util.*;
+import java.util.function.Supplier;
+import support.Show;
+
+/** StackWalker over several batches of frames, with hidden and reflective frames left out. */
+public class StackWalking {
+    static <T> T descend(int depth, Supplier<T> bottom) { return depth == 0 ? bottom.get() : descend(depth - 1, bottom); }
+
+    public static List<String> frames() {
+        var walker = StackWalker.getInstance(Option.RETAIN_CLASS_REFERENCE);
+        return walker.walk(frames -> frames.map(f -> f + " " + f.getMethodType() + " " + f.getByteCodeIndex()).toList());
+    }
+
+    static class Callee {
+        static Class<?> caller() { return StackWalker.getInstance(Option.RETAIN_CLASS_REFERENCE).getCallerClass(); }
+    }
+
+    public static void main(String[] args) throws Exception {
+        Show.value("through reflection", StackWalking.class.getMethod("frames").invoke(null));
+        Show.value("through a lambda", descend(1, () -> frames()));
+        Show.value("deep", descend(300, () -> StackWalker.getInstance(Option.DROP_METHOD_INFO).walk(s -> s.count())));
+        Show.value("hidden", descend(0, () -> StackWalker.getInstance(Option.SHOW_HIDDEN_FRAMES).walk(s -> s.count())));
+        Show.value("caller", Callee.caller());
+    }
+}
