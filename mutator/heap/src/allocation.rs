@@ -11,7 +11,6 @@ use craton_abi::thread::HeapLocal;
 use craton_layout::object::{ARRAY_LENGTH_OFFSET, CLASS_OFFSET, MIRROR_SIZE_OFFSET};
 use craton_layout::{Class, ObjRef, Ptr, Shape};
 use craton_mark::ALWAYS_YOUNG_BYTES;
-use craton_mark::tables::LINE_BYTES;
 
 use crate::heap::Heap;
 use crate::memory::{self, KIB};
@@ -118,7 +117,7 @@ impl Heap {
     /// Takes zeroed memory from the old space, as `OldSpace::take_run` does, unless a pause is due.
     pub(crate) fn take_old(&self, least: usize, most: usize, granted: bool) -> Option<Range<usize>> {
         let mut old = self.old.lock();
-        if !granted && !self.old_has_room(&old, least.max(most)) {
+        if !granted && !self.old_has_room(&old, least) {
             return None;
         }
         let (range, preparation) = old.take_run(least, most)?;
@@ -147,9 +146,9 @@ impl Heap {
         Some(granted)
     }
 
-    /// Whether the old space can grow by `size` without a pause.
+    /// Whether the old space can grow by `size` without a pause. The pause judges by the same size, or it might find
+    /// nothing to do, and the next request would be refused again.
     fn old_has_room(&self, old: &OldSpace, size: usize) -> bool {
-        let size = size + LINE_BYTES;
         let pace = self.pace.lock();
         let wants_cycle = !self.marking.active.load(Relaxed) && old.used() + size > pace.threshold;
         !wants_cycle && old.footprint() + size <= pace.limit && old.has_addresses_for(size)

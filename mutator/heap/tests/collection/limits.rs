@@ -103,6 +103,23 @@ pub fn lasting_objects_are_pretenured_with_their_young_referents() {
     assert_eq!(stats.young_allocated_bytes, stats.promoted_bytes + stats.young_reclaimed_bytes);
 }
 
+pub fn passing_the_threshold_in_old_buffers_takes_one_pause() {
+    let mut machine = Machine::new(HeapConfig { nursery_bytes: Some(2 * MIB as u64), verify: false, ..config(256) });
+    for round in 0..12 {
+        for index in 0..1_500_000 {
+            let node = machine.try_new(machine.classes.pair, 0).unwrap();
+            // A list that lasts starts the pretenuring, which then goes on through garbage.
+            if index < 500_000 + 10_000 * round {
+                write(node, 8, std::mem::replace(&mut machine.roots.strong[0], node.compressed()));
+            }
+        }
+        machine.roots.strong[0] = 0;
+    }
+    let stats = machine.heap.stats();
+    let edens = (stats.young_allocated_bytes / MIB as u64) * 2 / 3;
+    assert!(stats.pretenured_bytes > 100 * MIB as u64 && stats.minor_cycles < edens + 50, "{stats:?}");
+}
+
 pub fn a_collection_reserves_room_for_its_requester() {
     let mut machine = Machine::new(config(16));
     let (heap, pair) = (machine.heap, machine.classes.pair);

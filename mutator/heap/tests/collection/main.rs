@@ -28,6 +28,7 @@ const TESTS: &[(&str, fn())] = named![
     limits::compaction_makes_room_around_pinned_objects,
     limits::large_objects_are_zeroed_and_reuse_memory,
     limits::lasting_objects_are_pretenured_with_their_young_referents,
+    limits::passing_the_threshold_in_old_buffers_takes_one_pause,
     limits::a_collection_reserves_room_for_its_requester,
     damage::the_verifier_finds_each_kind_of_damage,
 ];
