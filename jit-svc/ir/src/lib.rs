@@ -28,5 +28,6 @@ pub use memory::{Access, Alias, AliasSet, Atomic, Barriers, Bulk, Order, Writes}
 pub use op::{Binary, Callee, Const, Op, Speculations, Type, Unary};
 pub use stamp::{ObjectStamp, Range, Stamp};
 pub use state::{FrameState, State, VirtualObject};
+pub use text::{Names, Parsed, parse};
 pub use vector::{Lanes, VectorOp, VectorUnit};
 pub use verify::verify;

@@ -5,6 +5,7 @@
 
 mod barriers;
 mod boxes;
+mod class_tests;
 mod dead_code;
 mod division;
 mod duplicate;
@@ -20,6 +21,7 @@ mod simplify;
 mod sink;
 mod threading;
 mod tidy;
+mod vectorize;
 
 use craton_ir::{Function, verify};
 
@@ -77,12 +79,15 @@ pub const PASSES: &[Pass] = &[
     pass("hoist", When::Loops, loops::hoist::run),
     pass("selects", When::Always, selects::run),
     SIMPLIFY,
+    pass("vectorize", When::Loops, vectorize::run),
+    SIMPLIFY,
     pass("boxes", When::Always, boxes::run),
     pass("polls", When::Loops, loops::polls::run),
     // Late, as the ranges of quotients and remainders are easier to see before.
     pass("division", When::Always, division::run),
     pass("unroll", When::Loops, loops::unroll::run),
     SIMPLIFY,
+    pass("class-tests", When::Always, class_tests::run),
     pass("finish", When::Always, finish::run),
     pass("widen", When::Loops, loops::widen::run),
     pass("sink", When::Always, sink::run),

@@ -11,7 +11,10 @@
 //!
 //! A state is defined before its first use. Constants stand in place of their values.
 
+mod parse;
 mod print;
+
+pub use parse::{Names, Parsed, parse};
 
 use crate::Type;
 

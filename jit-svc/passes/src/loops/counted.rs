@@ -1,8 +1,10 @@
 //! Recognizes counters, and loops that end when a counter reaches a limit.
 
-use craton_ir::{Binary, Block, Cond, Condition, Function, Loop, Op, Value};
+use craton_ir::{Binary, Block, Builder, Cond, Condition, Function, Loop, Op, Range, Value};
 
 use crate::Graph;
+
+const MAX_STRIDE: i64 = 1 << 16;
 
 /// A parameter of a loop to which each iteration adds the same value.
 #[derive(Clone, Copy)]
@@ -66,6 +68,34 @@ impl Counted {
                 })
             })
         })
+    }
+
+    /// The step, if it is a constant of moderate size.
+    pub fn stride(&self, function: &Function) -> Option<i64> {
+        function.as_integer(self.counter.step).filter(|stride| (-MAX_STRIDE..=MAX_STRIDE).contains(stride))
+    }
+
+    /// A test of the tested value, against a limit that is computed in the preheader, which passes only if this many
+    /// iterations are left. The loop has a `stride`.
+    pub fn round_limit(&self, function: &mut Function, preheader: Block, iterations: i64) -> (Cond, Value) {
+        let stride = self.stride(function).expect("the step is a constant");
+        // How far the tested value must be from the limit, with the limit itself counting as too far.
+        let is_inclusive = matches!(self.cond, Cond::Le | Cond::Ge);
+        let margin = stride * (iterations - 1) - if is_inclusive { stride.signum() } else { 0 };
+        let full = Range::full(function[self.limit].ty);
+        let (clamp, end, cond) =
+            if stride > 0 { (Binary::Max, full.min, Cond::Lt) } else { (Binary::Min, full.max, Cond::Gt) };
+        let limit = Builder::rebuilding(function).before_terminator(preheader, |builder| {
+            let clamped = builder.binary_with(clamp, self.limit, end + margin);
+            builder.binary_with(Binary::Sub, clamped, margin)
+        });
+        (cond, limit)
+    }
+
+    /// For the block with the test, or a copy of it.
+    pub fn set_exit_probability(&self, function: &mut Function, test: Block, probability: f32) {
+        function[test].successors[1 - self.side].probability = probability;
+        function[test].successors[self.side].probability = 1.0 - probability;
     }
 
     /// The block that an iteration enters when it passes the test.

@@ -18,7 +18,7 @@ pub fn run(function: &mut Function, graph: &mut Graph) -> bool {
     false
 }
 
-fn is_brief(function: &Function, graph: &Graph, this: Loop) -> bool {
+pub fn is_brief(function: &Function, graph: &Graph, this: Loop) -> bool {
     let calls = || {
         graph
             .loop_insts(function, this)

@@ -14,15 +14,29 @@ use super::counted::{Counted, Counter, exit_test};
 use super::entry::is_warm;
 use super::hoist::trap_for;
 use crate::Graph;
+use crate::prover::Prover;
 
 const MAX_DEPTH: u32 = 6;
 /// In bits: the magnitude of an `Int`, and of a counter, which moves by less than 2^32 steps.
 const INT_BITS: u32 = 31;
 
 pub fn run(function: &mut Function, graph: &mut Graph) -> bool {
+    let loops: Vec<_> =
+        graph.loops.all.keys().filter_map(|this| Some((this, Counted::of(function, graph, this)?))).collect();
+    if loops.is_empty() {
+        return false;
+    }
+    let prover = Prover::new(function, graph);
+    let shape = |(this, counted): (Loop, Counted)| {
+        let params = function[graph.header(this)].params.iter();
+        let counters = params.filter_map(|&param| Counter::of(function, graph, this, param)).collect();
+        let first_test = Condition::new(counted.cond, counted.counter.first, counted.limit);
+        let is_entered = counted.offset == 0 && prover.holds(first_test, prover.end_of(graph.preheader(this)));
+        Shape { graph, this, counted, counters, is_entered }
+    };
+    let shapes: Vec<Shape<'_>> = loops.into_iter().map(shape).collect();
     let mut builder = Builder::rebuilding(function);
-    let changed = graph.loops.all.keys().filter(|&this| predicate(&mut builder, graph, this).is_some()).count();
-    changed > 0
+    shapes.iter().filter_map(|shape| predicate(&mut builder, shape)).count() > 0
 }
 
 struct Candidate {
@@ -33,12 +47,11 @@ struct Candidate {
     is_after_test: bool,
 }
 
-fn predicate(builder: &mut Builder, graph: &Graph, this: Loop) -> Option<()> {
-    let counted = Counted::of(builder, graph, this).filter(|counted| builder[counted.counter.param].ty == Type::Int)?;
+fn predicate(builder: &mut Builder, shape: &Shape<'_>) -> Option<()> {
+    let Shape { graph, this, counted, .. } = *shape;
+    (builder[counted.counter.param].ty == Type::Int).then_some(())?;
     let allowed = graph.loop_head(builder, this).filter(|head| head.1.limit && is_warm(builder, graph, this))?.1;
-    let params = builder[graph.header(this)].params.iter();
-    let counters = params.filter_map(|&param| Counter::of(builder, graph, this, param)).collect();
-    let shape = Shape { graph, this, counted, counters };
+
     let candidates: Vec<_> =
         graph.loop_insts(builder, this).filter_map(|guard| shape.candidate(builder, guard, allowed)).collect();
     candidates.first()?;
@@ -85,6 +98,8 @@ struct Shape<'a> {
     this: Loop,
     counted: Counted,
     counters: Vec<Counter>,
+    /// The first iteration is known to pass the test.
+    is_entered: bool,
 }
 
 impl Shape<'_> {
@@ -208,7 +223,7 @@ impl Shape<'_> {
         let size = stride.map_or(1, i64::abs);
         let mut whole_steps = |extra: i64| {
             let total = builder.binary_with(Binary::Add, distance, extra);
-            let total = builder.binary_with(Binary::Max, total, 0);
+            let total = if self.is_entered && size == 1 { total } else { builder.binary_with(Binary::Max, total, 0) };
             builder.binary_with(Binary::Div, total, size)
         };
         Span { passing: whole_steps(0), any: whole_steps(size) }

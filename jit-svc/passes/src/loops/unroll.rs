@@ -1,7 +1,7 @@
 //! Unrolls small counted loops. The unrolled loop runs while a whole round of iterations is left, with one test and
 //! one poll; the original loop then runs the rest.
 
-use craton_ir::{Binary, Builder, Cond, Condition, Function, Loop, Op, Range};
+use craton_ir::{Condition, Function, Loop, Op};
 
 use super::counted::Counted;
 use super::entry::is_repeatable;
@@ -16,7 +16,6 @@ const MAX_FACTOR: usize = 4;
 const MIN_TRIPS: f32 = 4.0;
 /// Iterations for each call of the function.
 const MIN_FREQUENCY: f32 = 8.0;
-const MAX_STRIDE: i64 = 1 << 16;
 
 pub fn run(function: &mut Function, graph: &mut Graph) -> bool {
     let plans: Vec<_> = graph.loops.all.keys().filter_map(|this| Some((this, plan(function, graph, this)?))).collect();
@@ -52,7 +51,7 @@ fn plan(function: &Function, graph: &Graph, this: Loop) -> Option<(Counted, usiz
         return None;
     }
     let counted = Counted::of(function, graph, this).filter(|counted| counted.test == header)?;
-    function.as_integer(counted.counter.step).filter(|stride| (-MAX_STRIDE..=MAX_STRIDE).contains(stride))?;
+    counted.stride(function)?;
     function[header].insts.iter().all(|&value| is_repeatable(function[value].op)).then_some(())?;
     let total: usize = graph.loops.blocks(this).iter().map(|&block| size(function, block)).sum();
     let trips = function[header].frequency / function[preheader].frequency;
@@ -64,17 +63,7 @@ fn plan(function: &Function, graph: &Graph, this: Loop) -> Option<(Counted, usiz
 fn enter_rounds(function: &mut Function, graph: &Graph, this: Loop, counted: &Counted, first: &Copy, factor: usize) {
     let (header, preheader) = (graph.header(this), graph.preheader(this));
     let twin = first.block(header);
-    let stride = function.as_integer(counted.counter.step).expect("the plan has a constant step");
-    // How far the tested value must be from the limit, with the limit itself counting as too far.
-    let is_inclusive = matches!(counted.cond, Cond::Le | Cond::Ge);
-    let margin = stride * (factor as i64 - 1) - if is_inclusive { stride.signum() } else { 0 };
-    let full = Range::full(function[counted.limit].ty);
-    let (clamp, end, cond) =
-        if stride > 0 { (Binary::Max, full.min, Cond::Lt) } else { (Binary::Min, full.max, Cond::Gt) };
-    let limit = Builder::rebuilding(function).before_terminator(preheader, |builder| {
-        let clamped = builder.binary_with(clamp, counted.limit, end + margin);
-        builder.binary_with(Binary::Sub, clamped, margin)
-    });
+    let (cond, limit) = counted.round_limit(function, preheader, factor as i64);
     let branch = function.terminator(twin);
     let tested = function[branch].args[usize::from(function[branch].args[0] == counted.limit)];
     function[branch].set_condition(Condition::new(cond, tested, limit).with_outcome(counted.side == 0));
@@ -85,8 +74,6 @@ fn enter_rounds(function: &mut Function, graph: &Graph, this: Loop, counted: &Co
     function[twin].successors[1 - counted.side].target = rest;
     function[preheader].successors[0].target = twin;
     let leaving = function[header].successors[1 - counted.side].probability;
-    for (block, leaving) in [(twin, (leaving * factor as f32).min(0.5)), (header, 2.0 / (factor + 1) as f32)] {
-        function[block].successors[1 - counted.side].probability = leaving;
-        function[block].successors[counted.side].probability = 1.0 - leaving;
-    }
+    counted.set_exit_probability(function, twin, (leaving * factor as f32).min(0.5));
+    counted.set_exit_probability(function, header, 2.0 / (factor + 1) as f32);
 }

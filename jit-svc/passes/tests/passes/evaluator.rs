@@ -2,7 +2,9 @@
 
 use cranelift_entity::SecondaryMap;
 use craton_abi::code::Slot;
-use craton_ir::{Access, Alias, Block, Const, Function, Inst, Op, Stamp, State, Type, Value, arithmetic};
+use craton_ir::{
+    Access, Alias, Binary, Block, Const, Function, Inst, Op, Stamp, State, Type, Value, VectorOp, arithmetic,
+};
 use craton_layout::{Class, Ptr};
 
 use crate::machine::Machine;
@@ -12,6 +14,7 @@ pub struct Evaluator<'a> {
     function: &'a Function,
     machine: &'a mut Machine,
     values: SecondaryMap<Value, i64>,
+    vectors: SecondaryMap<Value, Vec<i64>>,
     /// The code is invalidated at this safepoint, counting down.
     safepoints_left: usize,
 }
@@ -23,7 +26,8 @@ pub fn run(
     arguments: &[i64],
     safepoints_left: usize,
 ) -> Ending {
-    let mut evaluator = Evaluator { function, machine, values: SecondaryMap::new(), safepoints_left };
+    let mut evaluator =
+        Evaluator { function, machine, values: SecondaryMap::new(), vectors: SecondaryMap::new(), safepoints_left };
     match evaluator.run(arguments) {
         Ok(ending) => ending,
         Err(state) => {
@@ -63,6 +67,10 @@ impl Evaluator<'_> {
             let mut successor = 0;
             for &value in &function[block].insts {
                 let inst = &function[value];
+                if inst.op != Op::Jump && function.is_vector_inst(inst) {
+                    self.execute_lanes(value);
+                    continue;
+                }
                 arguments = inst.args.iter().map(|&operand| self.get(operand)).collect();
                 let holds = inst
                     .condition()
@@ -71,6 +79,11 @@ impl Evaluator<'_> {
                     Op::Return => return Ok(Ending::Returned(arguments[0])),
                     Op::Guard(..) | Op::Deoptimize(_) if holds != Some(true) => {
                         return Err(inst.state.expect("it has a state"));
+                    }
+                    Op::Jump => {
+                        let vectors: Vec<_> = inst.args.iter().map(|&operand| self.vectors[operand].clone()).collect();
+                        let params = &function[function[block].successors[0].target].params;
+                        params.iter().zip(vectors).for_each(|(&param, vector)| self.vectors[param] = vector);
                     }
                     Op::Branch(_) => successor = usize::from(holds == Some(false)),
                     _ => {
@@ -88,8 +101,49 @@ impl Evaluator<'_> {
         Ok(Ending::TooLong)
     }
 
+    fn execute_lanes(&mut self, value: Value) {
+        let (function, inst) = (self.function, &self.function[value]);
+        let count = inst
+            .args
+            .iter()
+            .chain([&value])
+            .find_map(|&value| function[value].ty.lanes())
+            .map_or(0, |lanes| lanes.count);
+        let mut results = Vec::new();
+        for lane in 0..usize::from(count) {
+            let of = |&operand: &Value| {
+                if function[operand].ty.lanes().is_some() { self.vectors[operand][lane] } else { self.get(operand) }
+            };
+            let mut operands: Vec<i64> = inst.args.iter().map(of).collect();
+            let mut holds =
+                |cond| self.machine.holds(cond, function[inst.args[0]].ty.scalar(), operands[0], operands[1]);
+            results.push(match inst.op {
+                Op::Vector(VectorOp::LaneNumbers) => lane as i64,
+                Op::Vector(VectorOp::LaneBits(cond)) => i64::from(holds(cond)) << lane,
+                Op::Vector(VectorOp::Truncate) => {
+                    i32::try_from(f64::from_bits(operands[0] as u64) as i64).unwrap_or(i32::MIN).into()
+                }
+                Op::Vector(_) => operands[0],
+                Op::Select(cond) => operands[if holds(cond) { 2 } else { 3 }],
+                _ => {
+                    inst.index().into_iter().for_each(|_| operands[1] += lane as i64);
+                    self.execute(inst, &operands, false)
+                }
+            });
+        }
+        let op = if let Op::Vector(VectorOp::Reduce(op)) = inst.op { op } else { Binary::Or };
+        match inst.ty {
+            Type::Vector(_) => self.vectors[value] = results,
+            ty => self.set(
+                value,
+                results.into_iter().reduce(|a, b| arithmetic::binary(op, ty, a, b).unwrap_or(0)).unwrap_or(0),
+            ),
+        }
+    }
+
     fn execute(&mut self, inst: &Inst, operands: &[i64], holds: bool) -> i64 {
-        let operand_type = || self.function[inst.args[0]].ty;
+        let operand_type = || self.function[inst.args[0]].ty.scalar();
+        let ty = inst.ty.scalar();
         let index = inst.index().map_or(0, |index| {
             assert!(self.function[index].ty == Type::Long || operands[1] >= 0, "a negative index");
             operands[1]
@@ -98,13 +152,15 @@ impl Evaluator<'_> {
         let class = || unsafe { Ptr::<Class>::from_address(operands[0] as u32) }.expect("a class is not null");
         match inst.op {
             Op::Binary(op) => {
-                return arithmetic::binary(op, inst.ty, operands[0], operands[1]).expect("no division by zero");
+                return arithmetic::binary(op, ty, operands[0], operands[1]).expect("no division by zero");
             }
-            Op::Unary(op) => return arithmetic::unary(op, operand_type(), inst.ty, operands[0]),
+            Op::Unary(op) => return arithmetic::unary(op, operand_type(), ty, operands[0]),
             Op::Compare(_) => return operands[0].cmp(&operands[1]) as i64,
             Op::Test(_) => return holds.into(),
             Op::Select(_) => return operands[if holds { 2 } else { 3 }],
             Op::Refine | Op::Widen => return operands[0],
+            // The stack limit, which sometimes asks for a safepoint.
+            Op::Load(access) if access.alias == Alias::Native => return -i64::from(self.safepoints_left < 4),
             Op::Load(access) => return self.machine.load(operands[0], access, index),
             Op::ClassOf => return self.machine.object(operands[0]).class.address().into(),
             Op::ArrayLength => return self.machine.object(operands[0]).length,
@@ -114,7 +170,13 @@ impl Evaluator<'_> {
             Op::Lock => self.machine.object(operands[0]).locks += 1,
             Op::Unlock => self.machine.object(operands[0]).locks -= 1,
             Op::Call(_) => self.machine.call(operands[0]),
-            Op::Guard(..) | Op::Anchor | Op::Checkpoint | Op::LoopHead(_) | Op::Poll | Op::Jump => {}
+            Op::Guard(..)
+            | Op::Anchor
+            | Op::Checkpoint
+            | Op::LoopHead(_)
+            | Op::Poll
+            | Op::Thread
+            | Op::Vector(VectorOp::End) => {}
             op => panic!("no program needs {op:?}"),
         }
         0

@@ -193,6 +193,7 @@ impl Generator<'_> {
 
     fn statement(&mut self, depth: u32) {
         match self.random.within(if depth == 0 { 5..12 } else { 0..12 }) {
+            0 if self.counters.is_empty() && self.focus == 0 => self.parallel_loop(),
             0 | 1 => self.counted_loop(depth - 1),
             2 | 3 => {
                 let condition = self.condition();
@@ -252,6 +253,45 @@ impl Generator<'_> {
                 self.number(Type::Int, 2),
             ),
         }
+    }
+
+    /// A loop whose iterations depend on each other through arrays and one sum at most.
+    fn parallel_loop(&mut self) {
+        let (inner, scratch, term, sum) = (1, 3, 4, 5);
+        let add = |local: usize, value: Expr| Statement::Assign(local, binary(Binary::Add, Expr::Local(local), value));
+        let reset = [inner, scratch, term].map(|local| Statement::Assign(local, int(0)));
+        self.program.extend([Statement::Assign(0, int(1)), Statement::Loop]);
+        let head = self.program.len() - 1;
+        let limit = binary(Binary::Sub, Expr::Length(self.random.within(ARRAYS)), int(2));
+        let exit = self.unless((Cond::Lt, Expr::Local(0), limit));
+        self.counters.push(0);
+        let (element, other) =
+            (Expr::Element(self.random.within(ARRAYS), Box::new(self.index())), self.number(Type::Int, 1));
+        self.program.extend(reset.clone().into_iter().chain([add(scratch, element), add(term, other)]));
+        for _ in 0..self.random.within(0..3) {
+            let is_loop = self.random.one_in(2);
+            let top = self.program.len();
+            self.program.extend(is_loop.then_some(Statement::Loop));
+            let bound = self.random.pick(&[scratch, 2]);
+            let mut exits =
+                vec![self.unless((Cond::Lt, Expr::Local(inner), binary(Binary::And, Expr::Local(bound), int(7))))];
+            let value = self.number(Type::Int, 1);
+            self.program.push(add(self.random.pick(&[term, term, sum]), value));
+            if self.random.one_in(3) {
+                let condition = self.condition();
+                exits.push(self.unless(condition));
+            }
+            self.program.extend([add(inner, int(1))].into_iter().chain(is_loop.then_some(Statement::Goto(top))));
+            exits.into_iter().for_each(|exit| self.land(exit));
+        }
+        for _ in 0..self.random.within(1..3) {
+            let store = Statement::SetElement(self.random.within(ARRAYS), self.index(), Expr::Local(term));
+            self.program.push(if self.random.one_in(3) { add(sum, Expr::Local(term)) } else { store });
+        }
+        self.counters.pop();
+        self.program.extend([add(0, int(1)), Statement::Goto(head)]);
+        self.land(exit);
+        self.program.extend(reset);
     }
 
     fn counted_loop(&mut self, depth: u32) {

@@ -2,6 +2,7 @@
 //! the same before and after.
 
 mod evaluator;
+mod files;
 mod generator;
 mod machine;
 mod program;

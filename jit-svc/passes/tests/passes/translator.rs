@@ -3,7 +3,7 @@
 use craton_abi::code::{ObjectId, Slot};
 use craton_ir::{
     Access, Block, Builder, Callee, Cond, Const, FrameState, Function, Inst, Op, Speculations, Stamp, State, Type,
-    Value,
+    Value, VectorUnit,
 };
 use craton_layout::BasicType;
 use craton_layout::profile::Trap;
@@ -28,6 +28,7 @@ struct Translator<'a> {
 
 pub fn translate(program: &[Statement], random: &mut Random) -> Function {
     let mut function = Function::new(world().method, None);
+    function.vector_unit = Some(VectorUnit { bytes: random.pick(&[16, 32, 32]), supports: |_, _| true });
     let locals = std::array::from_fn(|local| function.add_param(Block::ENTRY, type_of(local), Stamp::Any));
     let (edges, headers) = (vec![Vec::new(); program.len()], vec![None; program.len()]);
     let mut translator = Translator {

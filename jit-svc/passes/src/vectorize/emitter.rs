@@ -1,0 +1,294 @@
+//! Translates single instructions to their form for a whole round.
+//!
+//! Invariant: memory is accessed only where all lanes take part, so each access is one that the scalar loop could make.
+
+use craton_ir::{Args, Binary, Block, Cond, Condition, Function, Inst, Lanes, Op, Type, Value, VectorOp, VectorUnit};
+use craton_layout::BasicType;
+use rustc_hash::FxHashMap;
+
+use super::ACTIVE;
+use super::dependence::Hazard;
+use super::region::Region;
+use super::shapes::Shapes;
+
+#[derive(Clone, Copy)]
+pub enum Lowered {
+    /// The value in the first lane, and the difference between neighbours.
+    Scalar(Value, i64),
+    Vector(Value),
+}
+
+/// A vector whose active lanes are not zero, or `None` if all are active.
+pub type Mask = Option<Value>;
+
+/// The probability with which a round gives up at one check.
+const GIVING_UP: f32 = 0.0001;
+const MIN_VECTOR_BYTES: u32 = 16;
+
+pub struct Emitter<'a> {
+    pub function: &'a mut Function,
+    pub region: &'a Region<'a>,
+    pub shapes: &'a Shapes,
+    pub lanes: u32,
+    /// The block before the vector loop, the one being filled, and the one to which a round gives up.
+    pub setup: Block,
+    pub block: Block,
+    pub exit: Block,
+    pub values: FxHashMap<Value, Lowered>,
+    /// The loop's parameters, as they are before the first round.
+    pub firsts: FxHashMap<Value, Value>,
+    /// Those that each round has to check.
+    pub hazards: Vec<Hazard>,
+    pub is_supported: bool,
+    has_stored: bool,
+    unit: VectorUnit,
+    /// Blocks from this one on belong to the vector code.
+    first_block: Block,
+}
+
+impl<'a> Emitter<'a> {
+    pub fn new(
+        function: &'a mut Function,
+        region: &'a Region<'a>,
+        shapes: &'a Shapes,
+        unit: VectorUnit,
+        lanes: u32,
+    ) -> Emitter<'a> {
+        let exit = function.add_block();
+        let (values, firsts, hazards) = Default::default();
+        Emitter {
+            function,
+            region,
+            shapes,
+            lanes,
+            setup: exit,
+            block: exit,
+            exit,
+            values,
+            firsts,
+            hazards,
+            is_supported: true,
+            has_stored: false,
+            unit,
+            first_block: exit,
+        }
+    }
+
+    pub fn vector_type(&self, ty: Type) -> Type {
+        let element = match ty {
+            Type::Long => BasicType::Long,
+            Type::Float => BasicType::Float,
+            Type::Double => BasicType::Double,
+            _ => BasicType::Int,
+        };
+        Type::Vector(Lanes { element, count: self.lanes as u8 })
+    }
+
+    /// Appends an instruction, before the loop if it is pure, harmless and the same in all rounds.
+    pub fn emit(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
+        let inst = Inst::new(op, ty, args);
+        let types: Vec<Type> = args.iter().map(|&operand| self.function[operand].ty).collect();
+        let sizes = || types.iter().chain([&ty]).filter_map(|ty| ty.lanes()).map(Lanes::bytes);
+        if sizes().next().is_some() {
+            let fits = sizes().all(|bytes| (MIN_VECTOR_BYTES..=self.unit.bytes).contains(&bytes));
+            self.is_supported = self.is_supported && fits && (self.unit.supports)(&inst, &types);
+        }
+        let is_early = |&operand: &Value| {
+            let block = self.function[operand].block;
+            block < self.first_block || block == self.setup || self.firsts.values().any(|&first| first == operand)
+        };
+        let is_harmless = match op {
+            Op::Binary(op) => !op.is_division() || ty.scalar().is_float(),
+            _ => matches!(op, Op::Unary(_) | Op::Test(_) | Op::Select(_) | Op::Vector(_)),
+        };
+        let block =
+            if is_harmless && self.block != self.exit && args.iter().all(is_early) { self.setup } else { self.block };
+        self.function.append(block, inst)
+    }
+
+    pub fn binary(&mut self, op: Binary, a: Value, b: Value) -> Value {
+        self.emit(Op::Binary(op), self.function[a].ty, &[a, b])
+    }
+
+    pub fn binary_with(&mut self, op: Binary, a: Value, constant: i64) -> Value {
+        let ty = self.function[a].ty;
+        let b = match ty {
+            _ if op.is_shift() => self.function.int(constant as i32),
+            Type::Vector(_) => self.splat_integer(ty.scalar(), constant),
+            _ if constant == 0 && op == Binary::Add => return a,
+            _ => self.function.integer(ty, constant),
+        };
+        self.binary(op, a, b)
+    }
+
+    pub fn splat(&mut self, scalar: Value) -> Value {
+        self.emit(Op::Vector(VectorOp::Splat), self.vector_type(self.function[scalar].ty), &[scalar])
+    }
+
+    pub fn splat_integer(&mut self, ty: Type, constant: i64) -> Value {
+        let constant = self.function.integer(ty, constant);
+        self.splat(constant)
+    }
+
+    /// `first`, `first + stride` and so on.
+    pub fn series(&mut self, first: Value, stride: i64) -> Value {
+        let splat = self.splat(first);
+        if stride == 0 {
+            return splat;
+        }
+        let numbers = self.emit(Op::Vector(VectorOp::LaneNumbers), self.function[splat].ty, &[]);
+        let offsets = if stride == 1 { numbers } else { self.binary_with(Binary::Mul, numbers, stride) };
+        self.binary(Binary::Add, splat, offsets)
+    }
+
+    pub fn lowered(&self, value: Value) -> Lowered {
+        self.values.get(&value).copied().unwrap_or(Lowered::Scalar(value, 0))
+    }
+
+    /// In the first lane, unless it has only a vector.
+    pub fn scalar(&self, value: Value) -> Option<Value> {
+        if let Lowered::Scalar(first, _) = self.lowered(value) { Some(first) } else { None }
+    }
+
+    /// If all lanes have the same value.
+    pub fn uniform(&self, value: Value) -> Option<Value> {
+        if let Lowered::Scalar(same, 0) = self.lowered(value) { Some(same) } else { None }
+    }
+
+    pub fn vector(&mut self, value: Value) -> Option<Value> {
+        (self.function[value].ty != Type::Reference).then(|| match self.lowered(value) {
+            Lowered::Scalar(first, stride) => self.series(first, stride),
+            Lowered::Vector(vector) => vector,
+        })
+    }
+
+    /// Lanes of a mask are as wide as the widest others.
+    pub fn mask_of_all(&mut self, is_active: bool) -> Value {
+        self.splat_integer(if self.shapes.widest == 8 { Type::Long } else { Type::Int }, -i64::from(is_active))
+    }
+
+    /// The lanes of `mask` in which the condition holds.
+    pub fn restrict(&mut self, mask: Mask, Condition { cond, a, b }: Condition) -> Option<Value> {
+        cond.is_comparison().then_some(())?;
+        let mask = mask.unwrap_or_else(|| self.mask_of_all(true));
+        let operands = [self.vector(a)?, self.vector(b)?, mask, self.mask_of_all(false)];
+        Some(self.emit(Op::Select(cond), self.function[mask].ty, &operands))
+    }
+
+    /// `active` in the lanes of the mask, and `others` elsewhere.
+    pub fn blend(&mut self, mask: Mask, active: Value, others: Value) -> Value {
+        let Some(mask) = mask else { return active };
+        let none = self.mask_of_all(false);
+        self.emit(Op::Select(ACTIVE), self.function[active].ty, &[mask, none, active, others])
+    }
+
+    /// Holds if the comparison of two vectors does in no lane.
+    pub fn nowhere(&mut self, cond: Cond, a: Value, b: Value) -> Condition {
+        let bits = self.emit(Op::Vector(VectorOp::LaneBits(cond)), Type::Int, &[a, b]);
+        Condition::new(Cond::Eq, bits, self.function.int(0))
+    }
+
+    /// For a condition on values of the vector code.
+    pub fn give_up_unless_scalar(&mut self, condition: Condition, probability: f32) -> Option<()> {
+        let (holds, fails) = self.function.append_branch(self.block, condition, 1.0 - probability);
+        self.function.append_jump(fails, self.exit, &[]);
+        self.block = holds;
+        (!self.has_stored).then_some(())
+    }
+
+    pub fn check(&mut self, condition: Condition) -> Option<()> {
+        self.give_up_unless_scalar(condition, GIVING_UP)
+    }
+
+    /// For a condition on values of the scalar loop, which has to hold in the lanes of the mask.
+    pub fn give_up_unless(&mut self, condition: Condition, mask: Mask) -> Option<()> {
+        let Condition { cond, a, b } = condition;
+        match (self.lowered(a), self.uniform(b), mask) {
+            (Lowered::Scalar(a, 0), Some(b), _) => self.check(Condition::new(cond, a, b)),
+            (Lowered::Scalar(first, 1), Some(length), None)
+                if cond == Cond::Below && self.function.range(b).min >= 0 =>
+            {
+                let last = self.binary_with(Binary::Add, first, i64::from(self.lanes) - 1);
+                [first, last].into_iter().try_for_each(|index| self.check(Condition::new(cond, index, length)))
+            }
+            (.., None) if cond.is_comparison() => {
+                let (a, b) = (self.vector(a)?, self.vector(b)?);
+                let passes = self.nowhere(cond.negated(), a, b);
+                self.check(passes)
+            }
+            _ => {
+                let (failing, none) = (self.restrict(mask, condition.negated())?, self.mask_of_all(false));
+                let passes = self.nowhere(ACTIVE, failing, none);
+                self.check(passes)
+            }
+        }
+    }
+
+    /// Any but a terminator.
+    pub fn translate(&mut self, value: Value, mask: Mask) -> Option<()> {
+        let inst = self.function[value].clone();
+        let lowered = match (inst.op, self.shapes.own_stride(value)) {
+            (Op::Anchor | Op::Checkpoint | Op::LoopHead(_), _) => return Some(()),
+            (Op::Guard(..), _) => return self.give_up_unless(inst.condition()?, mask),
+            (Op::Load(_) | Op::Store(_) | Op::ClassOf | Op::ArrayLength, _) if mask.is_some() => return None,
+            (Op::Binary(op), Some(_)) if op.is_division() && inst.after.is_some() && mask.is_some() => return None,
+            (Op::Store(_), _) => return self.store(&inst),
+            (op, Some(stride)) => {
+                let args: Args = inst.args.iter().map(|&operand| self.scalar(operand)).collect::<Option<_>>()?;
+                self.check_hazards(value)?;
+                Lowered::Scalar(self.emit(op, inst.ty, &args), stride)
+            }
+            (Op::Load(_), None) => {
+                let address = self.address(&inst)?;
+                self.check_hazards(value)?;
+                Lowered::Vector(self.emit(inst.op, self.vector_type(inst.ty), &address))
+            }
+            (_, None) => Lowered::Vector(self.compute(&inst)?),
+        };
+        (inst.ty != Type::Reference || matches!(lowered, Lowered::Scalar(..)))
+            .then(|| _ = self.values.insert(value, lowered))
+    }
+
+    fn compute(&mut self, inst: &Inst) -> Option<Value> {
+        let ty = self.vector_type(inst.ty);
+        let (op, extra): (Op, Args) = match inst.op {
+            Op::Binary(op) if op.is_division() && inst.ty.is_integer() => {
+                return self.divide(op, inst.args[0], inst.args[1]);
+            }
+            Op::Binary(op) if op.is_shift() => {
+                let operands = [self.vector(inst.args[0])?, self.uniform(inst.args[1])?];
+                return Some(self.emit(inst.op, ty, &operands));
+            }
+            Op::Test(cond) if cond.is_comparison() => {
+                (Op::Select(cond), [1, 0].into_iter().map(|bit| self.splat_integer(Type::Int, bit)).collect())
+            }
+            Op::Binary(_) | Op::Unary(_) | Op::Fma | Op::Select(_) => (inst.op, Args::new()),
+            _ => return None,
+        };
+        let mut operands: Args = inst.args.iter().map(|&operand| self.vector(operand)).collect::<Option<_>>()?;
+        operands.extend(extra);
+        Some(self.emit(op, ty, &operands))
+    }
+
+    /// Of consecutive elements.
+    fn address(&self, inst: &Inst) -> Option<[Value; 2]> {
+        let (Op::Load(access) | Op::Store(access)) = inst.op else { return None };
+        let Lowered::Scalar(index, 1) = self.lowered(inst.index()?) else { return None };
+        let is_primitive = access.basic_type != BasicType::Reference;
+        (is_primitive && access.scale == access.basic_type.size_shift()).then_some([self.uniform(inst.args[0])?, index])
+    }
+
+    fn store(&mut self, inst: &Inst) -> Option<()> {
+        let (Op::Store(access), [base, index]) = (inst.op, self.address(inst)?) else { return None };
+        let narrow = [BasicType::Byte, BasicType::Short]
+            .get(usize::from(access.scale))
+            .map(|&element| Lanes { element, count: self.lanes as u8 });
+        let stored = match (self.uniform(inst.args[2]), narrow.filter(|lanes| lanes.bytes() >= MIN_VECTOR_BYTES)) {
+            (Some(same), Some(lanes)) => self.emit(Op::Vector(VectorOp::Splat), Type::Vector(lanes), &[same]),
+            _ => self.vector(inst.args[2])?,
+        };
+        self.emit(inst.op, Type::Void, &[base, index, stored]);
+        self.has_stored = true;
+        Some(())
+    }
+}
