@@ -98,7 +98,7 @@ fn call_c(
     let result = in_native_frame(thread, || {
         // Arguments get slots of their own, as native code may delete them or ask for their kind.
         let reference = |object: Option<Handle>| object.map_or(0, |object| thread.local(object).slot() as u64);
-        let mut call = CCall::default();
+        let mut call = CCall::new();
         call.push(false, env_of(thread) as u64);
         if method.is_static() {
             call.push(false, reference(Some(Handle::mirror(method.class))));

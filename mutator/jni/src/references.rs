@@ -2,41 +2,55 @@
 //!
 //! Invariant: local references are the thread's handles from the start of the innermost local frame on.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::mem::ManuallyDrop;
 
 use craton_layout::{Class, Ptr};
 use craton_native::{IntoC, JniObject, entries};
 use craton_runtime::{Global, Handle, JavaResult, Thread, Weak};
 use jni_sys::{JNI_ERR, JNI_OK, jobjectRefType};
-use smallvec::SmallVec;
 
 /// HotSpot's limit on what `EnsureLocalCapacity` and `PushLocalFrame` promise.
 const MAX_LOCAL_CAPACITY: i32 = 65536;
 
-/// The handle mark at which each local frame starts, and whether `PushLocalFrame` made it.
-type Frames = SmallVec<[(usize, bool); 8]>;
+#[derive(Clone, Copy)]
+struct LocalFrame {
+    /// The handle mark at which it starts.
+    floor: usize,
+    /// How many frames `PushLocalFrame` has added since the native method began.
+    pushes: usize,
+}
 
+// Neither has a destructor, as libraries detach their threads, which runs Java code, after those have run.
 thread_local! {
-    /// It has no destructor, as libraries detach their threads, which runs Java code, after those have run.
-    static FRAMES: RefCell<ManuallyDrop<Frames>> = const { RefCell::new(ManuallyDrop::new(SmallVec::new_const())) };
+    static FRAME: Cell<LocalFrame> = const { Cell::new(LocalFrame { floor: 0, pushes: 0 }) };
+    /// The frames that `PushLocalFrame` has covered.
+    static COVERED: RefCell<ManuallyDrop<Vec<LocalFrame>>> = const { RefCell::new(ManuallyDrop::new(Vec::new())) };
 }
 
 /// Runs native code in a local frame of its own. The caller's scope releases the references.
-#[inline]
+#[inline(always)]
 pub fn in_native_frame<T>(thread: &'static Thread, body: impl FnOnce() -> T) -> T {
-    let depth = FRAMES.with_borrow_mut(|frames| {
-        frames.push((thread.handle_mark(), false));
-        frames.len() - 1
-    });
+    let outer = FRAME.replace(LocalFrame { floor: thread.handle_mark(), pushes: 0 });
     let result = body();
-    FRAMES.with_borrow_mut(|frames| {
-        frames.truncate(depth);
-        if depth == 0 {
-            frames.shrink_to_fit();
-        }
-    });
+    while FRAME.get().pushes != 0 {
+        pop_frame();
+    }
+    FRAME.set(outer);
     result
+}
+
+/// Gives the floor of the frame, if it is one that `PushLocalFrame` made.
+#[inline(never)]
+fn pop_frame() -> Option<usize> {
+    let popped = Some(FRAME.get()).filter(|frame| frame.pushes != 0)?;
+    COVERED.with_borrow_mut(|covered| {
+        FRAME.set(covered.pop()?);
+        if covered.is_empty() {
+            covered.shrink_to_fit();
+        }
+        Some(popped.floor)
+    })
 }
 
 /// An operation's success as `JNI_OK`, and its failure as `JNI_ERR`.
@@ -64,13 +78,14 @@ entries!(
     pub fn PushLocalFrame(thread: &'static Thread, capacity: i32) -> i32 {
         let status = capacity_status(capacity);
         if status == JNI_OK {
-            FRAMES.with_borrow_mut(|frames| frames.push((thread.handle_mark(), true)));
+            let covered = FRAME.replace(LocalFrame { floor: thread.handle_mark(), pushes: FRAME.get().pushes + 1 });
+            COVERED.with_borrow_mut(|frames| frames.push(covered));
         }
         status
     }
 
     pub fn PopLocalFrame(_: &Thread, result: Option<Handle>) -> Survivor {
-        Survivor(result, FRAMES.with_borrow_mut(|frames| frames.last()?.1.then(|| frames.pop())?).map(|frame| frame.0))
+        Survivor(result, pop_frame())
     }
 
     pub fn EnsureLocalCapacity(_: &Thread, capacity: i32) -> i32 {
@@ -84,7 +99,7 @@ entries!(
     pub fn DeleteLocalRef(thread: &'static Thread, slot: JniObject) {
         // SAFETY: a reference is the address of a slot.
         if let Some(local) = unsafe { Handle::from_slot(slot) }.filter(|&handle| thread.owns_handle(handle)) {
-            thread.delete_local(local, FRAMES.with_borrow(|frames| frames.last().map_or(0, |frame| frame.0)));
+            thread.delete_local(local, FRAME.get().floor);
         }
     }
 

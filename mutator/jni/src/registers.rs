@@ -5,7 +5,6 @@ use std::arch::naked_asm;
 use craton_layout::BasicType;
 use craton_native::{FromC, IntoC, JniObject};
 use craton_runtime::{Handle, JavaResult, Thread, Value};
-use smallvec::SmallVec;
 
 /// `rax` and `xmm0`, so a function that returns this can stand for one of any scalar result type. As a parameter, it
 /// is likewise the next general register and the next vector register.
@@ -102,16 +101,21 @@ impl Registers {
 }
 
 /// The arguments of a C call, sorted into registers and stack words.
-#[derive(Default)]
 pub struct CCall {
     registers: Registers,
     general_count: usize,
     float_count: usize,
-    stack: SmallVec<[u64; 8]>,
+    stack: Vec<u64>,
 }
 
 impl CCall {
-    #[inline]
+    #[inline(always)]
+    pub fn new() -> CCall {
+        let registers = Registers { general: [0; 10], vector: [0; 8] };
+        CCall { registers, general_count: 0, float_count: 0, stack: Vec::new() }
+    }
+
+    #[inline(always)]
     pub fn push(&mut self, is_float: bool, bits: u64) {
         /// `rdi`, `rsi`, `rdx`, `rcx`, `r8` and `r9`.
         const ORDER: [usize; 6] = [7, 6, 2, 1, 8, 9];
@@ -186,7 +190,7 @@ mod tests {
         extern "C" fn digits(a: u64, b: u64, x: f64, c: u64, d: u64, e: u64, f: u64, g: u64, h: u64, i: u64) -> f64 {
             [a, b, c, d, e, f, g, h, i].iter().fold(0, |number, digit| number * 10 + digit) as f64 + x
         }
-        let mut call = CCall::default();
+        let mut call = CCall::new();
         (1..=9).for_each(|digit| call.push(false, digit));
         call.push(true, 0.5f64.to_bits());
         // SAFETY: `digits` takes nine integers and a `double`.

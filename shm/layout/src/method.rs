@@ -121,18 +121,22 @@ impl Ptr<Method> {
 }
 
 impl Method {
+    #[inline]
     pub fn is_static(&self) -> bool {
         self.access.contains(Access::STATIC)
     }
 
+    #[inline]
     pub fn is_native(&self) -> bool {
         self.access.contains(Access::NATIVE)
     }
 
+    #[inline]
     pub fn is_abstract(&self) -> bool {
         self.access.contains(Access::ABSTRACT)
     }
 
+    #[inline]
     pub fn is_synchronized(&self) -> bool {
         self.access.contains(Access::SYNCHRONIZED)
     }
