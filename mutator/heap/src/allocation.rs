@@ -88,13 +88,13 @@ impl Heap {
         if !alone {
             self.retire_old_buffer(local);
         }
-        let range = if !alone && !granted && self.is_pretenuring() {
-            self.take_old_buffer(local, size, buffer)?
-        } else {
-            let range = self.eden.take(size, if alone { size } else { buffer }, granted)?;
-            self.assist_if_late(range.len());
-            range
-        };
+        // If the old space needs a pause first, that comes when eden is full.
+        let old = if !alone && self.is_pretenuring() { self.take_old_buffer(local, size, buffer) } else { None };
+        let range = old.or_else(|| {
+            self.eden
+                .take(size, if alone { size } else { buffer }, granted)
+                .inspect(|young| self.assist_if_late(young.len()))
+        })?;
         local.private[BUFFER_BYTES].set(buffer);
         if !alone {
             local.top.set(range.start + size);
@@ -146,8 +146,7 @@ impl Heap {
         Some(granted)
     }
 
-    /// Whether the old space can grow by `size` without a pause. The pause judges by the same size, or it might find
-    /// nothing to do, and the next request would be refused again.
+    /// Whether the old space can grow by `size` without a pause.
     fn old_has_room(&self, old: &OldSpace, size: usize) -> bool {
         let pace = self.pace.lock();
         let wants_cycle = !self.marking.active.load(Relaxed) && old.used() + size > pace.threshold;
