@@ -69,6 +69,7 @@ impl Parser<'_, '_> {
         let graph = self.ir.values.len();
         refuse_if(method.code.is_empty(), "no bytecode")?;
         refuse_if(method.flags.intersects(NEVER), "forbidden")?;
+        refuse_if(self.frontend.intrinsics.has_leaf_entry(method), "its entry is faster")?;
         refuse_if(self.callers.len() >= MAX_DEPTH, "too deep")?;
         refuse_if(graph > MAX_FORCED_GRAPH, "the graph is full")?;
         if method.flags.intersects(MethodFlags::FORCE_INLINE | MethodFlags::LAMBDA_FORM) {

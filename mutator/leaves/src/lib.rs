@@ -2,11 +2,16 @@
 //!
 //! Invariant: a leaf never reaches a safepoint, throws or looks at the stack, so raw references stay valid in it.
 
+mod aes;
 mod array_hash;
+mod big_numbers;
+mod checksums;
 mod clock;
 mod copy;
+mod ghash;
 mod hash;
 mod math;
+mod operands;
 mod strings;
 
 use craton_abi::calls::Leaf;
@@ -47,6 +52,19 @@ pub fn address(leaf: Leaf) -> Option<usize> {
         Leaf::CompressChars => strings::compress::<2, 0xff00> as _,
         Leaf::CompressBytes => strings::compress::<1, 0xff00> as _,
         Leaf::EncodeAscii => strings::compress::<2, 0xff80> as _,
+        Leaf::AesEncrypt => aes::one_block::<false> as _,
+        Leaf::AesDecrypt => aes::one_block::<true> as _,
+        Leaf::AesCounterMode => aes::counter_mode as _,
+        Leaf::GaloisHash => ghash::process_blocks as _,
+        Leaf::Sha1 => checksums::sha1 as _,
+        Leaf::Sha256 => checksums::sha256 as _,
+        Leaf::Sha512 => checksums::sha512 as _,
+        Leaf::Crc32 => checksums::crc32 as _,
+        Leaf::Crc32c => checksums::crc32c as _,
+        Leaf::BigMultiply => big_numbers::multiply as _,
+        Leaf::BigSquare => big_numbers::square as _,
+        Leaf::MontgomeryMultiply => big_numbers::montgomery_multiply as _,
+        Leaf::MontgomerySquare => big_numbers::montgomery_square as _,
     };
     Some(function as usize)
 }

@@ -3,37 +3,10 @@
 //! Invariant: a function checks all its ranges before it writes, and declines wherever the method would throw.
 //! Each is unsafe only in that its references must be fresh and of the declared array types.
 
-use craton_abi::calls::Leaf;
-use craton_layout::ObjRef;
-use craton_layout::object::ARRAY_DATA_OFFSET;
+use crate::operands::{Array, attempt};
 
 /// The elements that are tested together.
 const CHUNK: usize = 16;
-
-/// A compressed reference to an array whose elements take `BYTES` bytes. Only generated code makes one.
-#[derive(Clone, Copy, PartialEq, Eq)]
-#[repr(transparent)]
-pub struct Array<const BYTES: usize>(u32);
-
-impl<const BYTES: usize> Array<BYTES> {
-    /// The whole array, seen as elements of `T`. Other threads may write them, which Java allows.
-    fn all<'a, T>(self) -> Option<&'a mut [T]> {
-        let array = ObjRef::from_compressed(self.0)?;
-        // SAFETY: the reference is fresh, as no leaf reaches a safepoint, and array data is 8-byte aligned.
-        Some(unsafe {
-            let length = array.array_length() as usize * BYTES / size_of::<T>();
-            std::slice::from_raw_parts_mut(array.at(ARRAY_DATA_OFFSET as usize), length)
-        })
-    }
-
-    fn range<'a, T>(self, start: i32, length: i32) -> Option<&'a mut [T]> {
-        self.all()?.get_mut(usize::try_from(start).ok()?..)?.get_mut(..usize::try_from(length).ok()?)
-    }
-}
-
-fn attempt(work: impl FnOnce() -> Option<i32>) -> i64 {
-    work().map_or(Leaf::DECLINED, i64::from)
-}
 
 /// How many leading elements have none of the bits of `mask`.
 #[inline]

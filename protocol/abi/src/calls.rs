@@ -171,6 +171,19 @@ call_table! {
         CompressChars,
         CompressBytes,
         EncodeAscii,
+        AesEncrypt,
+        AesDecrypt,
+        AesCounterMode,
+        GaloisHash,
+        Sha1,
+        Sha256,
+        Sha512,
+        Crc32,
+        Crc32c,
+        BigMultiply,
+        BigSquare,
+        MontgomeryMultiply,
+        MontgomerySquare,
     }
 }
 
@@ -191,8 +204,8 @@ const LEAF_METHODS: &[LeafMethod] = &[
     ("jdk/internal/util/ArraysSupport", "vectorizedHashCode", "(Ljava/lang/Object;IIII)I", Leaf::ArrayHashCode),
 ];
 
-/// Static methods whose entry first tries a leaf. That takes the same arguments, none of them wide, and gives the
-/// result as an `i64`, or `Leaf::DECLINED`, having changed nothing.
+/// Methods whose entry first tries a leaf. That takes the same arguments, at most six integers or references in
+/// seven slots, and gives the result as an `i64`, or `Leaf::DECLINED`, having changed nothing.
 const ATTEMPTED_METHODS: &[LeafMethod] = &[
     ("java/lang/StringLatin1", "equals", "([B[B)Z", Leaf::EqualBytes),
     ("java/lang/StringLatin1", "indexOfChar", "([BIII)I", Leaf::IndexOfByte),
@@ -203,6 +216,19 @@ const ATTEMPTED_METHODS: &[LeafMethod] = &[
     ("java/lang/StringCoding", "countPositives", "([BII)I", Leaf::CountPositives),
     ("java/lang/StringCoding", "implEncodeISOArray", "([BI[BII)I", Leaf::CompressBytes),
     ("java/lang/StringCoding", "implEncodeAsciiArray", "([CI[BII)I", Leaf::EncodeAscii),
+    ("com/sun/crypto/provider/AESCrypt", "implEncryptBlock", "([BI[BI)V", Leaf::AesEncrypt),
+    ("com/sun/crypto/provider/AESCrypt", "implDecryptBlock", "([BI[BI)V", Leaf::AesDecrypt),
+    ("com/sun/crypto/provider/CounterMode", "implCrypt", "([BII[BI)I", Leaf::AesCounterMode),
+    ("com/sun/crypto/provider/GHASH", "processBlocks", "([BII[J[J)V", Leaf::GaloisHash),
+    ("sun/security/provider/SHA", "implCompress0", "([BI)V", Leaf::Sha1),
+    ("sun/security/provider/SHA2", "implCompress0", "([BI)V", Leaf::Sha256),
+    ("sun/security/provider/SHA5", "implCompress0", "([BI)V", Leaf::Sha512),
+    ("java/util/zip/CRC32", "updateBytes0", "(I[BII)I", Leaf::Crc32),
+    ("java/util/zip/CRC32C", "updateBytes", "(I[BII)I", Leaf::Crc32c),
+    ("java/math/BigInteger", "implMultiplyToLen", "([II[II[I)[I", Leaf::BigMultiply),
+    ("java/math/BigInteger", "implSquareToLen", "([II[II)[I", Leaf::BigSquare),
+    ("java/math/BigInteger", "implMontgomeryMultiply", "([I[I[IIJ[I)[I", Leaf::MontgomeryMultiply),
+    ("java/math/BigInteger", "implMontgomerySquare", "([I[IIJ[I)[I", Leaf::MontgomerySquare),
 ];
 
 impl Leaf {

@@ -53,13 +53,28 @@ type Row = (&'static [&'static str], &'static str, &'static str, Expand);
 
 const TABLES: &[&[Row]] = &[arrays::ROWS, math::ROWS, objects::ROWS, raw_memory::ROWS, runtime::ROWS, strings::ROWS];
 
+#[derive(Clone, Copy, Default)]
+struct Known {
+    expand: Option<Expand>,
+    has_leaf_entry: bool,
+}
+
 #[derive(Default)]
-pub struct Intrinsics(FxHashMap<Ptr<Method>, Option<Expand>>);
+pub struct Intrinsics(FxHashMap<Ptr<Method>, Known>);
 
 impl Intrinsics {
     pub fn find(&mut self, method: Ptr<Method>) -> Option<Expand> {
+        self.known(method).expand
+    }
+
+    /// Whether a call of the method tries a leaf, which inlining would lose.
+    pub fn has_leaf_entry(&mut self, method: Ptr<Method>) -> bool {
+        self.known(method).has_leaf_entry
+    }
+
+    fn known(&mut self, method: Ptr<Method>) -> Known {
         if method.class.loader.kind != LoaderKind::Boot {
-            return None;
+            return Known::default();
         }
         *self.0.entry(method).or_insert_with(|| {
             let matches = |&&(classes, name, descriptor, _): &&Row| {
@@ -68,9 +83,9 @@ impl Intrinsics {
                     && method.descriptor.starts_with(descriptor.as_bytes())
             };
             let listed = TABLES.iter().copied().flatten().find(matches).map(|row| row.3);
-            listed
-                .or_else(|| raw_memory::find(&method))
-                .or_else(|| Leaf::replacing(&method).map(|_| call_leaf as Expand))
+            let replaced = || Leaf::replacing(&method).map(|_| call_leaf as Expand);
+            let expand = listed.or_else(|| raw_memory::find(&method)).or_else(replaced);
+            Known { expand, has_leaf_entry: Leaf::attempting(&method).is_some() }
         })
     }
 }

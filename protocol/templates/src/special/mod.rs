@@ -46,6 +46,7 @@ fn attempt_leaf(a: &mut Assembler, method: &Method, ordinary: Label) -> Option<(
     // An odd number, which aligns the stack.
     let saved = &ARGUMENTS[..usize::from(method.argument_slots) | 1];
     saved.iter().for_each(|&register| asm!(a; push Rq(register)));
+    pass_as_in_c(a, method)?;
     a.call_slot(Leaf::attempting(method)?.slot());
     saved.iter().rev().for_each(|&register| asm!(a; pop Rq(register)));
     asm!(a; cmp rax, 1; jo BYTE =>ordinary; ret);
@@ -53,8 +54,7 @@ fn attempt_leaf(a: &mut Assembler, method: &Method, ordinary: Label) -> Option<(
 }
 
 /// The first six argument registers are those of C, so arguments only move down, over the gaps.
-fn call_leaf(a: &mut Assembler, method: &Method, _: Label) -> Option<()> {
-    let leaf = Leaf::replacing(method)?;
+fn pass_as_in_c(a: &mut Assembler, method: &Method) -> Option<()> {
     let (mut general, mut floats) = (0, 0);
     let descriptor = MethodDescriptor::parse(method.descriptor.bytes())?;
     for (slot, kind) in descriptor.arguments(!method.is_static()) {
@@ -63,10 +63,18 @@ fn call_leaf(a: &mut Assembler, method: &Method, _: Label) -> Option<()> {
             a.encode(op::MOVAPS, Dword, floats, slot as u8);
             floats += 1;
         } else {
-            a.mov(Qword, ARGUMENTS[general], register);
+            if general != slot {
+                a.mov(Qword, ARGUMENTS[general], register);
+            }
             general += 1;
         }
     }
+    Some(())
+}
+
+fn call_leaf(a: &mut Assembler, method: &Method, _: Label) -> Option<()> {
+    let leaf = Leaf::replacing(method)?;
+    pass_as_in_c(a, method)?;
     if method.result == BasicType::Reference || (method.result != BasicType::Void && method.result.size_shift() < 2) {
         // C leaves the upper bits of a result undefined.
         asm!(a; push rax);
