@@ -42,6 +42,17 @@ pub trait World {
     /// those that hold old objects may be left out.
     fn visit_weak_roots(&mut self, young_only: bool, visit: &mut dyn FnMut(&mut u32));
 
+    /// The roots of a marking: all but those that count only while certain classes live.
+    fn visit_unconditional_roots(&mut self, visit: &mut dyn FnMut(&mut u32)) {
+        self.visit_roots(visit);
+    }
+
+    /// The others, as far as their classes are marked. The marking goes on until none of them is dead.
+    fn visit_conditional_roots(&mut self, _is_dead: &dyn Fn(u32) -> bool, _visit: &mut dyn FnMut(u32)) {}
+
+    /// A marking has ended: drops the classes whose mirror is dead, and the conditional roots that are.
+    fn unload(&mut self, _is_dead: &dyn Fn(u32) -> bool) {}
+
     /// The head of the list of cleared `Reference`s, linked through `discovered`. It is also among the roots.
     fn pending_references(&mut self) -> &mut u32;
 }

@@ -10,13 +10,14 @@ use craton_layout::{Class, ClassFlags, Ptr, root};
 use craton_native::{NativeClass, natives};
 use craton_runtime::{Agents, Definition, Handle, JavaResult, Thread, class};
 
-pub use start::start_agents;
+pub use start::{start_agents, start_attached_agent};
 
 const INSTRUMENTATION: &str = "sun/instrument/InstrumentationImpl";
 
 /// The `long` that each takes is the agent's number.
 pub static NATIVES: &[NativeClass] = &[natives!("sun/instrument/InstrumentationImpl" {
     "loadAgent0" => start::start_launcher_agent,
+    "jarFile" => start::jar_of,
     "setHasTransformers" => transformers::set_active,
     "appendToClassLoaderSearch0" => |thread: &'static Thread, _: Handle, _: i64, jar: Handle, is_boot: bool| {
         if is_boot { search_path::append_to_boot(thread, jar) } else { search_path::append_to_system(thread, jar) }
@@ -49,7 +50,7 @@ impl Agents for JavaAgents {
 }
 
 fn class_array(thread: &'static Thread, classes: impl Iterator<Item = Ptr<Class>>) -> JavaResult<Handle> {
-    let mirrors: Vec<_> = classes.map(|class| Some(Handle::mirror(class))).collect();
+    let mirrors: Vec<_> = classes.filter_map(|class| thread.mirror_if_loaded(class)).map(Some).collect();
     thread.new_object_array(class!(thread, "java/lang/Class")?, &mirrors)
 }
 

@@ -67,10 +67,17 @@ fn all_threads(thread: &'static Thread) -> JavaResult<Handle> {
 
 /// The visible frames of each thread at one moment; `None` for one that is not alive.
 fn stacks_of(thread: &'static Thread, java_threads: &[Handle]) -> Vec<Option<Vec<Activation>>> {
-    let visible = |target: &'static Thread| {
-        target.activations().filter(|frame| !is_hidden(&frame.method)).take(vm().options.stack_trace_limit()).collect()
+    let visible = |frames: &mut dyn Iterator<Item = Activation>| {
+        frames.filter(|frame| !is_hidden(&frame.method)).take(vm().options.stack_trace_limit()).collect()
     };
-    thread.stop_the_world(|_| java_threads.iter().map(|&each| Thread::of_java(each).map(visible)).collect())
+    let stack_of = |each: Handle, threads: &[&'static Thread]| match Thread::of_java(each) {
+        Some(platform) => Some(visible(&mut platform.carrier_activations())),
+        None => {
+            let carrier = threads.iter().find(|other| other.block.current_thread.get() == each.raw().compressed());
+            carrier.map(|carrier| visible(&mut carrier.activations()))
+        }
+    };
+    thread.stop_the_world(|threads| java_threads.iter().map(|&each| stack_of(each, threads)).collect())
 }
 
 fn stack_trace(thread: &'static Thread, this: Handle) -> JavaResult<Option<Handle>> {

@@ -23,7 +23,7 @@ pub struct Blueprint<'a> {
     pub package: Ptr<Package>,
     pub superclass: Option<Ptr<Class>>,
     pub interfaces: &'a [Ptr<Class>],
-    /// `HIDDEN` and `TRUSTED`.
+    /// `HIDDEN`, `TRUSTED` and `UNLOADABLE`.
     pub flags: ClassFlags,
     /// Whether the annotations of `jdk.internal.vm.annotation` count.
     pub vm_annotations: bool,
@@ -85,7 +85,8 @@ pub fn build_class(blueprint: &Blueprint<'_>) -> Result<Built, DerivationError> 
         virtual_table::write(class, &plan);
     }
 
-    let mirror = fields::lay_out(class, file, constants, blueprint.vm_annotations);
+    // Two more references keep the array class and the nest host alive.
+    let mirror = fields::lay_out(class, file, constants + 2, blueprint.vm_annotations);
     let finalizer = records.iter().find(|method| method.name == "finalize" && method.descriptor == "()V");
     if let Some(finalizer) = finalizer.filter(|method| !method.is_static()) {
         // A finalizer that is only `return` needs no call.
@@ -158,7 +159,7 @@ pub fn build_array_class(element: Ptr<Class>, interfaces: [Ptr<Class>; 2]) -> Pt
     class.element_shift = class.element_type.size_shift();
     class.shape = if element.is_primitive() { Shape::PrimitiveArray } else { Shape::ReferenceArray };
     class.access = element.access & Access::PUBLIC | Access::FINAL | Access::ABSTRACT;
-    class.flags = ClassFlags::CLONEABLE | ClassFlags::TRUSTED;
+    class.flags = ClassFlags::CLONEABLE | ClassFlags::TRUSTED | element.flags & ClassFlags::UNLOADABLE;
     class.superclass = Some(object);
     class.interfaces = Arena::Immutable.copy(&interfaces);
     virtual_table::write(class, &Plan { length: object.vtable_length, slots: Vec::new() });

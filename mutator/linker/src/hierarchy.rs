@@ -28,8 +28,7 @@ pub fn add_to_hierarchy(class: Ptr<Class>, mut changed: impl FnMut(Change)) {
     if class.access.contains(Access::ABSTRACT) {
         return;
     }
-    let abstract_ancestors = class.lineage().filter(|ancestor| ancestor.access.contains(Access::ABSTRACT));
-    for supertype in abstract_ancestors.chain(class.all_interfaces()) {
+    for supertype in abstract_supertypes(class) {
         match supertype.implementor.get() {
             None => supertype.implementor.set(class),
             Some(known) if known == supertype => {}
@@ -39,4 +38,14 @@ pub fn add_to_hierarchy(class: Ptr<Class>, mut changed: impl FnMut(Change)) {
             }
         }
     }
+}
+
+/// Records that a class has been unloaded. What it has overridden or subclassed stays so.
+pub fn remove_from_hierarchy(class: Ptr<Class>) {
+    let implemented = abstract_supertypes(class).filter(|supertype| supertype.implementor.get() == Some(class));
+    implemented.for_each(|supertype| supertype.implementor.clear());
+}
+
+fn abstract_supertypes(class: Ptr<Class>) -> impl Iterator<Item = Ptr<Class>> {
+    class.lineage().filter(|ancestor| ancestor.access.contains(Access::ABSTRACT)).chain(class.all_interfaces())
 }

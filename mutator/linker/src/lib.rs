@@ -16,7 +16,7 @@ mod virtual_table;
 pub use access::{ClassAccessError, can_access_class, can_access_non_private, describe_class, describe_classes};
 pub use build::{Blueprint, Built, build_array_class, build_class, build_primitive_class, direct_supertypes};
 pub use fields::MirrorLayout;
-pub use hierarchy::{Change, add_to_hierarchy};
+pub use hierarchy::{Change, add_to_hierarchy, remove_from_hierarchy};
 pub use interface_tables::{fill_interface_tables, select_default};
 pub use lookup::{find_field, find_interface_method, find_method, is_signature_polymorphic};
 pub use methods::build_linker_method;

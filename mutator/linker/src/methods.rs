@@ -10,6 +10,9 @@ use craton_layout::{
 
 use crate::DerivationError;
 
+/// The appendix, and the class of the adapter.
+const CALL_SITE_REFERENCES: u32 = 2;
+
 const ANNOTATIONS: [(VmAnnotations, MethodFlags); 9] = [
     (VmAnnotations::FORCE_INLINE, MethodFlags::FORCE_INLINE),
     (VmAnnotations::DONT_INLINE, MethodFlags::DONT_INLINE),
@@ -113,20 +116,26 @@ pub fn build_pool(
     for index in 1..file.pool.count() {
         let tag = file.pool.tag(index);
         has_call_sites |= tag == Tag::InvokeDynamic;
-        references += u32::from(match tag {
-            Tag::String | Tag::MethodHandle | Tag::MethodType | Tag::Dynamic | Tag::InvokeDynamic => true,
-            Tag::Method => {
-                file.pool.member(index).is_some_and(|member| may_need_appendix(file.pool.class_name(member.class)))
+        references += match tag {
+            Tag::String | Tag::MethodHandle | Tag::MethodType | Tag::Dynamic => 1,
+            Tag::InvokeDynamic => CALL_SITE_REFERENCES,
+            Tag::Method
+                if file
+                    .pool
+                    .member(index)
+                    .is_some_and(|member| may_need_appendix(file.pool.class_name(member.class))) =>
+            {
+                CALL_SITE_REFERENCES
             }
-            _ => false,
-        });
+            _ => 0,
+        };
     }
     if has_call_sites {
         let mut used = vec![false; entries.len()];
         for method in methods.iter_mut() {
             separate_call_sites(method, &mut entries, &mut used)?;
         }
-        references += (entries.len() - used.len()) as u32;
+        references += CALL_SITE_REFERENCES * (entries.len() - used.len()) as u32;
     }
     // SAFETY: a `Resolved` is atomic integers.
     let resolved = unsafe { Arena::Mutable.zeroed(entries.len()) };

@@ -2,21 +2,17 @@
 
 use craton_bytecode::{FieldType, MethodDescriptor};
 use craton_classfile::mutf8;
-use craton_layout::{BasicType, Kind, Method};
+use craton_layout::{Kind, Method};
 
 /// The package of an internal class name, with slashes.
 pub fn package_name(class_name: &[u8]) -> &[u8] {
     &class_name[..class_name.iter().rposition(|&byte| byte == b'/').unwrap_or(0)]
 }
 
-/// A field descriptor as Java source writes it, such as `java.lang.String[]`.
+/// A field descriptor, or `V`, as Java source writes it, such as `java.lang.String[]`.
 pub fn external_name(descriptor: &[u8]) -> String {
-    match descriptor {
-        [b'[', element @ ..] => external_name(element) + "[]",
-        [b'L', name @ .., b';'] => mutf8::to_str(name).replace('/', "."),
-        [letter] if let Some(primitive) = BasicType::from_letter(*letter) => primitive.name().to_owned(),
-        other => mutf8::to_str(other).into_owned(),
-    }
+    FieldType::parse(descriptor)
+        .map_or_else(|| "void".to_owned(), |field| mutf8::to_str(&field.source_name()).into_owned())
 }
 
 /// Such as `void a.B.run(int, java.lang.String)`, where `name` is `a.B.run`.

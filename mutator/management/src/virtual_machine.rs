@@ -21,8 +21,7 @@ pub const MANAGEMENT: NativeClass = natives!("sun/management/VMManagementImpl" {
     "getVerboseClass" => |_: &Thread, _: Handle| vm().log(LogTopics::CLASS),
     "getVerboseGC" => |_: &Thread, _: Handle| vm().log(LogTopics::GC),
     "getTotalClassCount" => class_count,
-    // Classes are never unloaded.
-    "getUnloadedClassCount" => |_: &Thread, _: Handle| 0i64,
+    "getUnloadedClassCount" => |_: &Thread, _: Handle| vm().unloaded_classes() as i64,
     "getProcessId" => |_: &Thread, _: Handle| std::process::id() as i32,
     "getStartupTime" => |_: &Thread, _: Handle| *START_MILLIS,
     "getUptime0" => |_: &Thread, _: Handle| vm().started.elapsed().as_millis() as i64,
@@ -53,4 +52,5 @@ fn declare_support(thread: &'static Thread) -> JavaResult<()> {
 
 fn class_count(_: &Thread, _: Handle) -> i64 {
     root().classes().filter(|class| !class.is_array() && !class.is_primitive()).count() as i64
+        + vm().unloaded_classes() as i64
 }

@@ -31,13 +31,15 @@ pub fn describe_frame(
         };
     }
     let text = |symbol: Option<Symbol>| symbol.map(|symbol| thread.intern_mutf8(&symbol)).transpose();
-    let (class, mirror) = (method.class, Handle::mirror(method.class));
-    let class_name = match thread.get_ref(mirror, offset!("java/lang/Class", "name")) {
+    let (class, mirror) = (method.class, thread.mirror_if_loaded(method.class));
+    let class_name = match mirror.and_then(|mirror| thread.get_ref(mirror, offset!("java/lang/Class", "name"))) {
         Some(name) => Some(name),
+        None if mirror.is_none() => Some(thread.new_string(&class.to_string())?),
         None => thread.call_virtual("getName", "()Ljava/lang/String;", &[mirror.into()])?.handle(),
     };
     let loader = thread.loader_object(class.loader);
-    set!("declaringClassObject", Some(mirror));
+    // The class only decides whether the loader and module are shown, so any stands in for an unloaded one.
+    set!("declaringClassObject", mirror.or(Some(Handle::mirror(element.class()))));
     set!("declaringClass", class_name);
     set!("classLoaderName", loader.and_then(|loader| thread.get_ref(loader, offset!("java/lang/ClassLoader", "name"))));
     set!("moduleName", text(class.module().name)?);

@@ -30,6 +30,7 @@ pub(crate) const BOOT_LOADER: NativeClass = natives!("jdk/internal/loader/BootLo
 // The flags of `defineClass0`, from `MethodHandleNatives.Constants`.
 const NESTMATE_CLASS: i32 = 1;
 const HIDDEN_CLASS: i32 = 2;
+const STRONG_LOADER_LINK: i32 = 0x4;
 const ACCESS_VM_ANNOTATIONS: i32 = 8;
 
 /// Whether a loader may be asked for `name`, an internal name or an array's descriptor.
@@ -158,7 +159,12 @@ fn define_for_lookup(
 ) -> JavaResult<Ptr<Class>> {
     let nest_host = (flags & NESTMATE_CLASS != 0).then(|| thread.nest_host(lookup)).transpose()?;
     let vm_annotations = flags & ACCESS_VM_ANNOTATIONS != 0;
-    let hidden = (flags & HIDDEN_CLASS != 0).then_some(Hidden { nest_host, class_data, vm_annotations });
+    let hidden = (flags & HIDDEN_CLASS != 0).then_some(Hidden {
+        nest_host,
+        class_data,
+        vm_annotations,
+        is_strong: flags & STRONG_LOADER_LINK != 0,
+    });
     let class = define(thread, loader, name, &array_range(thread, array, offset, length)?, domain, None, hidden)?;
     if class.package != lookup.package {
         return Err(illegal_argument(thread, "Lookup class and defined class are in different packages"));

@@ -56,7 +56,7 @@ impl Thread {
         self.call(constructor, &[&[object.into()], arguments].concat()).map(drop)
     }
 
-    fn method_named(&self, class: Ptr<Class>, name: &str, descriptor: &str) -> JavaResult<Ptr<Method>> {
+    pub(crate) fn method_named(&self, class: Ptr<Class>, name: &str, descriptor: &str) -> JavaResult<Ptr<Method>> {
         self.link_method(None, class, Symbol::intern(name), Symbol::intern(descriptor), class.is_interface())
     }
 

@@ -64,7 +64,7 @@ fn value_at(thread: &Thread, read: Read) -> Answer {
     thread.poll();
     thread.scope(|| {
         let object = match read.object {
-            Object::Mirror(class) => is_class(class).then(|| Handle::mirror(class)),
+            Object::Mirror(class) => is_class(class).then(|| thread.mirror_if_loaded(class)).flatten(),
             Object::Other { id, .. } => thread.object_with_id(id),
         };
         let Some(object) = object.filter(|&object| has_place(object, read.offset, read.basic_type)) else {

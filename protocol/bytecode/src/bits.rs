@@ -48,10 +48,6 @@ impl BitSet {
     pub fn iter(&self) -> impl Iterator<Item = usize> + '_ {
         ones(&self.0)
     }
-
-    pub(crate) fn words(&self) -> &[u64] {
-        &self.0
-    }
 }
 
 impl Clone for BitSet {

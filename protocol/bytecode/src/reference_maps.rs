@@ -46,11 +46,11 @@ impl ReferenceMaps {
         let words = Vec::with_capacity(rows.capacity() * (local_words + 1));
         let mut maps = ReferenceMaps { rows, words, local_words, contexts: Vec::new() };
         let Some(mut frame) = analysis.entry_frame(BlockId::ENTRY).cloned() else { return maps };
-        let mut live = Vec::with_capacity(32);
+
         for block in (0..flow.blocks().len() as u32).map(BlockId) {
             if let Some(entry) = analysis.entry_frame(block) {
                 frame.assign(entry);
-                maps.add_block(analysis, block, &mut frame, &mut live);
+                maps.add_block(analysis, block, &mut frame);
             }
         }
         // Only the copies of subroutines are out of order.
@@ -61,22 +61,15 @@ impl ReferenceMaps {
         maps
     }
 
-    /// `live` is scratch space for the live locals of each step, of which the last come first.
-    fn add_block(&mut self, analysis: &Analysis<'_>, block: BlockId, frame: &mut Frame, live: &mut Vec<u64>) {
+    fn add_block(&mut self, analysis: &Analysis<'_>, block: BlockId, frame: &mut Frame) {
         let (flow, steps) = (analysis.flow(), analysis.steps(block));
-        analysis
-            .liveness()
-            .walk_back(steps, flow, block, |_, locals| locals.words().iter().for_each(|&word| live.push(word)));
+
         let in_subroutine = !flow.block(block).return_addresses.is_empty();
         for &step in steps {
             // Return addresses move within the block, usually from the stack to a local.
             let context = if in_subroutine { self.add_context(frame.return_addresses().collect()) } else { 0 };
-            let (start, live_start) = (self.words.len(), live.len() - self.local_words);
-            for (index, slots) in frame.locals().chunks(64).enumerate() {
-                let wanted = live[live_start + index] | u64::from(index == 0 && analysis.keeps_receiver());
-                self.words.push(reference_bits(slots) & wanted);
-            }
-            live.truncate(live_start);
+            let start = self.words.len();
+            frame.locals().chunks(64).for_each(|slots| self.words.push(reference_bits(slots)));
             frame.stack().chunks(64).for_each(|slots| self.words.push(reference_bits(slots)));
             let words = self.share_words(start) as u32;
             self.rows.push(Row { bci: step.bci as u16, stack_depth: frame.stack().len() as u16, words, context });
@@ -130,7 +123,7 @@ fn reference_bits(slots: &[SlotKind]) -> u64 {
 }
 
 impl<'a> ReferenceMap<'a> {
-    /// The live locals that hold references, and the receiver if it is never overwritten.
+    /// The locals that hold references. As in HotSpot's interpreter, that includes those which are never read again.
     pub fn locals(&self) -> impl Iterator<Item = usize> + use<'a> {
         bits::ones(self.locals)
     }

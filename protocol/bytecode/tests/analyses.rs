@@ -62,24 +62,23 @@ fn descriptors_give_slots_and_source_names() {
 }
 
 #[test]
-fn operands_are_traced_and_dead_locals_are_not() {
+fn operands_and_dead_locals_are_traced() {
     let code = [op(Aload0), op(Lconst0), op(Invokestatic), 0, 2, op(Pop2), op(Return)];
     let maps = ReferenceMaps::new(&method(&code, &[]), &Pool).unwrap();
     assert_eq!(references(&maps, 0, 0), (vec![0], vec![]));
-    assert_eq!(references(&maps, 2, 0), (vec![], vec![0]));
+    assert_eq!(references(&maps, 2, 0), (vec![0], vec![0]));
     assert_eq!(maps.at(5, |_| 0).unwrap().stack_depth(), 2);
     assert!(maps.at(3, |_| 0).is_none());
 }
 
 #[test]
-fn a_handler_keeps_a_local_alive() {
-    let code = [op(Nop), op(Nop), op(Return), op(Aload0), op(Athrow)];
-    let maps =
-        ReferenceMaps::new(&method(&code, &[Handler { start: 0, end: 1, handler: 3, catch_type: 0 }]), &Pool).unwrap();
-    assert_eq!(
-        [0, 1, 3].map(|bci| references(&maps, bci, 0)),
-        [(vec![0], vec![]), (vec![], vec![]), (vec![0], vec![0])]
-    );
+fn a_handler_traces_only_what_is_a_reference_throughout_its_range() {
+    let code = [op(Aload0), op(Astore1), op(Iconst0), op(Istore1), op(Return), op(Athrow)];
+    let at_handler = |end| {
+        let handlers = [Handler { start: 2, end, handler: 5, catch_type: 0 }];
+        references(&ReferenceMaps::new(&method(&code, &handlers), &Pool).unwrap(), 5, 0)
+    };
+    assert_eq!([3, 5].map(at_handler), [(vec![0, 1], vec![0]), (vec![0], vec![0])]);
 }
 
 #[test]
@@ -88,7 +87,7 @@ fn a_subroutine_has_a_map_for_each_caller() {
     let code =
         [op(Jsr), 0, 10, op(Aload0), op(Astore1), op(Jsr), 0, 5, op(Aload1), op(Athrow), op(Astore2), op(Ret), 2];
     let maps = ReferenceMaps::new(&method(&code, &[]), &Pool).unwrap();
-    assert_eq!([3, 8].map(|address| references(&maps, 11, address).0), [[0], [1]]);
+    assert_eq!([3, 8].map(|address| references(&maps, 11, address).0), [vec![0], vec![0, 1]]);
 }
 
 #[test]

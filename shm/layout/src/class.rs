@@ -5,7 +5,7 @@
 
 use std::fmt;
 use std::mem::offset_of;
-use std::sync::atomic::{AtomicU8, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, Ordering};
 
 use crate::{
     Access, BasicType, ConstantPool, Field, Link, Loader, Method, Module, ObjRef, Package, Ptr, Slice, Symbol,
@@ -63,6 +63,8 @@ bitflags::bitflags! {
         const SEALED = 1 << 6;
         /// Its bytecode is not verified.
         const TRUSTED = 1 << 7;
+        /// Its mirror is no root, so the class can die.
+        const UNLOADABLE = 1 << 8;
     }
 }
 
@@ -126,6 +128,7 @@ pub struct Class {
     pub access: Access,
     pub flags: ClassFlags,
     pub reference_kind: ReferenceKind,
+    is_unloaded: AtomicBool,
     pub major_version: u16,
     pub loader: Ptr<Loader>,
     pub package: Ptr<Package>,
@@ -188,6 +191,7 @@ impl Class {
             access: Access::empty(),
             flags: ClassFlags::empty(),
             reference_kind: ReferenceKind::None,
+            is_unloaded: AtomicBool::new(false),
             major_version: 0,
             loader,
             package,
@@ -225,6 +229,19 @@ impl Class {
     #[inline]
     pub fn is_array(&self) -> bool {
         matches!(self.shape, Shape::ReferenceArray | Shape::PrimitiveArray)
+    }
+
+    pub fn is_unloadable(&self) -> bool {
+        self.flags.contains(ClassFlags::UNLOADABLE)
+    }
+
+    /// Its mirror has been collected; the rest of the record stays readable.
+    pub fn is_unloaded(&self) -> bool {
+        self.is_unloaded.load(Ordering::Acquire)
+    }
+
+    pub fn set_unloaded(&self) {
+        self.is_unloaded.store(true, Ordering::Release);
     }
 
     pub fn is_interface(&self) -> bool {

@@ -1,6 +1,6 @@
 //! Class loaders, modules and packages.
 //!
-//! Invariant: a Java object is named by the index of a global root, or zero, as objects move.
+//! Invariant: a Java object is named by the index of a weak root, or zero, as objects move.
 
 use std::sync::atomic::{AtomicBool, AtomicU32};
 

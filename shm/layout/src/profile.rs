@@ -72,7 +72,8 @@ impl TypeCounts {
     pub unsafe fn from_cells(cell: impl Fn(usize) -> u32) -> TypeCounts {
         // SAFETY: the first cell of a row is zero or the address of a class.
         let row = |row: usize| Some((unsafe { Ptr::from_address(cell(2 * row)) }?, cell(2 * row + 1)));
-        let mut classes: Vec<_> = (0..TYPE_ROWS).filter_map(row).collect();
+        let mut classes: Vec<(Ptr<Class>, u32)> = (0..TYPE_ROWS).filter_map(row).collect();
+        classes.retain(|(class, _)| !class.is_unloaded());
         classes.sort_by_key(|&(_, count)| std::cmp::Reverse(count));
         TypeCounts { classes, others: cell(2 * TYPE_ROWS), nulls: cell(2 * TYPE_ROWS + 1) }
     }

@@ -105,6 +105,7 @@ impl Marker {
         if class.shape != Shape::Instance || class.instance_size > 256 {
             return self.scan_any::<SHARED>(object, 0);
         }
+        self.reach_mirror::<SHARED>(class);
         self.mark_lines::<SHARED>(object.address(), class.instance_size as usize);
         let mut bits = class.reference_bits;
         while bits != 0 {
@@ -119,6 +120,7 @@ impl Marker {
         // SAFETY: as in `scan`.
         let class = unsafe { object.class().get() };
         if next == 0 {
+            self.reach_mirror::<SHARED>(class);
             // SAFETY: the object is in place, and the class is its own.
             self.mark_lines::<SHARED>(object.address(), unsafe { object.size(class) });
         }
@@ -165,6 +167,14 @@ impl Marker {
             self.reach::<SHARED>(slot);
         } else if old_object(referent).is_some_and(|referent| WHITE.get(referent.address())) {
             self.references.push(reference);
+        }
+    }
+
+    /// An object keeps its class alive.
+    #[inline(always)]
+    fn reach_mirror<const SHARED: bool>(&mut self, class: &Class) {
+        if WHITE.get(class.mirror.load(Relaxed) as usize * 8) {
+            self.reach::<SHARED>(class.mirror.as_ptr());
         }
     }
 

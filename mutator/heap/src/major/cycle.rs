@@ -45,14 +45,15 @@ impl Cycle<'_> {
     ) -> Result<(), Lost> {
         let mut roots = Vec::new();
         let mut add = |reference: u32| roots.extend(ObjRef::from_compressed(reference).filter(|_| is_old(reference)));
-        root().classes().for_each(|class| add(class.mirror.load(Relaxed)));
-        world.visit_roots(&mut |root| add(*root));
+        root().classes().filter(|class| !class.is_unloadable()).for_each(|class| add(class.mirror.load(Relaxed)));
+        world.visit_unconditional_roots(&mut |root| add(*root));
         for range in &survivors.filled {
             let mut address = range.start;
             while let Some(object) = ObjRef::from_address(address).filter(|_| address < range.end) {
                 // SAFETY: objects fill the range without a gap, and the program is stopped.
                 unsafe {
                     let class = object.class();
+                    add(class.mirror.load(Relaxed));
                     object.for_each_slot(&class, |slot| add(*slot));
                     if class.shape == Shape::Reference {
                         add(*Reference::new(object).referent_slot());
@@ -113,7 +114,11 @@ impl Cycle<'_> {
         let mut phantoms = Vec::new();
         loop {
             let mut revived = Vec::new();
-            let discovered = self.lock_pool()?.take_references();
+            world.visit_conditional_roots(&is_dead, &mut |root| {
+                revived.extend(ObjRef::from_compressed(root).filter(|_| is_dead(root)))
+            });
+            // References are judged only once all that is strongly reachable has been marked.
+            let discovered = if revived.is_empty() { self.lock_pool()?.take_references() } else { Vec::new() };
             for object in discovered {
                 // SAFETY: the marker lists only `Reference`s, and old objects stay in place until the cycle has ended.
                 let reference = unsafe { Reference::new(object) };
@@ -136,6 +141,7 @@ impl Cycle<'_> {
             reference.notify(world.pending_references());
         }
         world.visit_weak_roots(false, &mut |root| *root = if is_dead(*root) { 0 } else { *root });
+        world.unload(&is_dead);
         self.set_marking(false, world);
         Ok(())
     }

@@ -5,7 +5,7 @@ use craton_layout::{Class, Loader, Ptr, Symbol};
 use parking_lot::Mutex;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use crate::{JavaResult, Thread, Thrown};
+use crate::{JavaResult, Thread, Thrown, Weak};
 
 /// Loaders that must agree.
 type Group = Vec<Ptr<Loader>>;
@@ -17,6 +17,17 @@ pub(super) fn conflict(loader: Ptr<Loader>, class: Ptr<Class>) -> Option<Ptr<Cla
     let groups = GROUPS.lock();
     let group = groups.get(&class.name)?.iter().find(|group| group.contains(&loader))?;
     group.iter().filter_map(|member| member.find_class(class.name)).find(|&other| other != class)
+}
+
+/// The world is stopped, and weak roots have been cleared.
+pub(super) fn forget_dead_loaders() {
+    GROUPS.lock().retain(|_, groups| {
+        groups.retain_mut(|group| {
+            group.retain(|loader| Weak::from_index(loader.object).is_none_or(|object| !object.refers_to(None)));
+            group.len() > 1
+        });
+        !groups.is_empty()
+    });
 }
 
 /// Binds two loaders to one meaning of `name`, unless they differ already.

@@ -15,6 +15,8 @@ const INCOMPATIBLE: &str = "java/lang/IncompatibleClassChangeError";
 /// What each arena keeps free for profiles and for the class being defined.
 const ARENA_RESERVE_BYTES: usize = 32 << 20;
 
+/// Held to change the list of all classes.
+static ENLISTING: Mutex<()> = Mutex::new(());
 /// Held to change a loader's classes.
 static RECORDING: Mutex<()> = Mutex::new(());
 
@@ -36,20 +38,38 @@ pub struct Hidden {
     pub nest_host: Option<Ptr<Class>>,
     pub class_data: Option<Handle>,
     pub vm_annotations: bool,
+    /// It lives as long as its loader.
+    pub is_strong: bool,
 }
 
 /// Adds a class to the list of all classes.
 pub(super) fn enlist(class: Ptr<Class>) {
-    static ENLISTING: Mutex<()> = Mutex::new(());
     let _alone = ENLISTING.lock();
     root().newest_class.get().inspect(|&previous| class.previous.set(previous));
     root().newest_class.set(class);
+}
+
+/// Takes classes off that list, and gives them.
+pub(super) fn delist(is_dead: impl Fn(Ptr<Class>) -> bool) -> Vec<Ptr<Class>> {
+    let _alone = ENLISTING.lock();
+    let (mut link, mut dead) = (&root().newest_class, Vec::new());
+    while let Some(class) = link.get() {
+        if is_dead(class) {
+            link.set(class.previous.get().expect("the oldest class is permanent"));
+            dead.push(class);
+        } else {
+            link = &class.get().previous;
+        }
+    }
+    dead
 }
 
 impl Thread {
     pub fn define_class(&self, definition: Definition<'_>) -> JavaResult<Ptr<Class>> {
         let (class, is_new) = self.scope(|| self.define(&definition))?;
         if is_new {
+            // Nothing else refers to a hidden class yet.
+            self.local(Handle::mirror(class));
             return Ok(class);
         }
         let kind = if class.is_interface() {
@@ -110,6 +130,7 @@ impl Thread {
         }
         if let Some(Hidden { nest_host, class_data, .. }) = hidden {
             class.nest_host.set(nest_host.unwrap_or(class));
+            self.tie_to_class(class, nest_host.unwrap_or(class));
             self.set_ref(Handle::mirror(class), offset!("java/lang/Class", "classData"), class_data);
         } else if let Some(earlier) = self.record(loader, class)? {
             return Ok((earlier, false));
@@ -121,6 +142,9 @@ impl Thread {
         }
         if vm().log(LogTopics::CLASS) {
             eprintln!("[class] {class} source: {}", definition.source.unwrap_or("unknown"));
+        }
+        if hidden.is_none_or(|hidden| hidden.is_strong) {
+            self.tie_to_loader(loader, class)?;
         }
         Ok((class, true))
     }
@@ -154,6 +178,10 @@ impl Thread {
         let mut flags = ClassFlags::empty();
         flags.set(ClassFlags::HIDDEN, hidden.is_some());
         flags.set(ClassFlags::TRUSTED, is_trusted);
+        flags.set(
+            ClassFlags::UNLOADABLE,
+            loader.kind == LoaderKind::Other || hidden.is_some_and(|hidden| !hidden.is_strong),
+        );
         let blueprint = Blueprint {
             file,
             bytes,
@@ -252,7 +280,7 @@ impl Thread {
 
     /// Records that the loader has answered with this class, so that it always does.
     pub(super) fn record_initiated(&self, loader: Ptr<Loader>, class: Ptr<Class>) -> JavaResult<Ptr<Class>> {
-        Ok(self.record(loader, class)?.unwrap_or(class))
+        self.record(loader, class)?.map_or_else(|| self.tie_to_loader(loader, class).map(|()| class), Ok)
     }
 }
 

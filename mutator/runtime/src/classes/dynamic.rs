@@ -6,15 +6,12 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use craton_bytecode::MethodDescriptor;
 use craton_layout::{BasicType, Class, Dispatch, MemberRef, Method, Ptr, Resolved, Tag, Use, root};
-use parking_lot::Mutex;
 
 use super::resolution::member;
 use crate::{Handle, JavaResult, Thread, Value, class, offset};
 
 const NATIVES: &str = "java/lang/invoke/MethodHandleNatives";
 const REF_INVOKE_VIRTUAL: i32 = 5;
-
-static DECIDING: Mutex<()> = Mutex::new(());
 
 impl Thread {
     /// The value of any entry that `ldc` can load.
@@ -32,17 +29,17 @@ impl Thread {
             _ => BasicType::Reference,
         };
         if !entry.is_ready(Use::CONSTANT) {
-            let value = self.compute_constant(class, index, basic_type)?;
-            let _alone = DECIDING.lock();
-            if !entry.is_ready(Use::CONSTANT) {
-                let (kind, data) = match value {
-                    Value::Ref(object) => (Resolved::CONSTANT_SLOT, self.keep_constant(class, object)),
-                    primitive => (Resolved::CONSTANT_VALUE, primitive.bits()),
-                };
-                entry.kind.store(kind, Relaxed);
-                entry.data.store(data, Relaxed);
-                entry.set_ready(Use::CONSTANT);
-            }
+            self.failing_alike(class, index, || {
+                let value = self.compute_constant(class, index, basic_type)?;
+                self.settle(class, index, Use::CONSTANT, |entry| {
+                    let (kind, data) = match value {
+                        Value::Ref(object) => (Resolved::CONSTANT_SLOT, self.keep_constant(class, object)),
+                        primitive => (Resolved::CONSTANT_VALUE, primitive.bits()),
+                    };
+                    entry.kind.store(kind, Relaxed);
+                    entry.data.store(data, Relaxed);
+                })
+            })?;
         }
         Ok(match basic_type {
             BasicType::Reference => self.kept_constant(class, entry.data()).into(),
@@ -58,9 +55,9 @@ impl Thread {
         let text = pool.text(index).unwrap_or_default();
         match pool.tag(index) {
             Some(Tag::String) => self.intern_mutf8(text).map(Value::from),
-            Some(Tag::MethodType) => self.failing_alike(class, index, || self.method_type(class, text)),
-            Some(Tag::MethodHandle) => self.failing_alike(class, index, || self.method_handle(class, index)),
-            Some(Tag::Dynamic) => self.failing_alike(class, index, || self.dynamic_constant(class, index, basic_type)),
+            Some(Tag::MethodType) => self.method_type(class, text),
+            Some(Tag::MethodHandle) => self.method_handle(class, index),
+            Some(Tag::Dynamic) => self.dynamic_constant(class, index, basic_type),
             _ => Err(self.throw("java/lang/IllegalArgumentException", "Wrong type at constant pool index")),
         }
     }
@@ -199,17 +196,14 @@ impl Thread {
         let descriptor =
             MethodDescriptor::parse(member(class, index).descriptor).expect("the parser checks descriptors");
         let slots = descriptor.parameter_slots() + usize::from(usage == Use::INVOKE_VIRTUAL);
-        let entry = class.pool.resolved(index);
-        let _alone = DECIDING.lock();
-        if !entry.is_ready(usage) {
+        self.settle(class, index, usage, |entry| {
             entry.kind.store(Dispatch::Appendix as u8, Relaxed);
             entry.argument_slots.store(slots as u8, Relaxed);
             entry.result.store(descriptor.return_type() as u8, Relaxed);
             entry.data.store(self.keep_constant(class, self.element(appendix, 0)), Relaxed);
+            self.tie_to_class(class, adapter.class);
             entry.target.store(adapter.address(), Release);
-            entry.set_ready(usage);
-        }
-        Ok(())
+        })
     }
 
     fn check_native_stack(&self) -> JavaResult<()> {

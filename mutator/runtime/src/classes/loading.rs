@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 
 use craton_classfile::mutf8;
 use craton_layout::{BasicType, Class, Loader, LoaderKind, Module, Ptr, Symbol, root};
-use craton_linker::package_name;
+use craton_linker::{MirrorLayout, package_name};
 
 use super::modules::{self, boot_loader, java_base};
 use super::{Definition, definition, mirrors};
@@ -53,7 +53,11 @@ impl Thread {
         if let Some(class) = Symbol::find(name).and_then(|name| loader.find_class(name)) {
             return Ok(Some(class));
         }
-        let found = self.scope(|| match loader.kind {
+        self.scope(|| self.find_and_record(loader, name))
+    }
+
+    fn find_and_record(&self, loader: Ptr<Loader>, name: &[u8]) -> JavaResult<Option<Ptr<Class>>> {
+        let found = match loader.kind {
             LoaderKind::Boot => self.load_boot_class(name),
             // The built-in loaders would only pass such a name on.
             LoaderKind::Platform | LoaderKind::Application
@@ -63,7 +67,7 @@ impl Thread {
                 Ok(Some(class))
             }
             _ => self.ask_loader(loader, name),
-        })?;
+        }?;
         found.map(|class| self.record_initiated(loader, class)).transpose()
     }
 
@@ -146,10 +150,13 @@ impl Thread {
         parent.into_iter().chain(others).try_for_each(|supertype| self.array_class(supertype).map(drop))?;
         let interfaces = [class!(self, "java/lang/Cloneable")?, class!(self, "java/io/Serializable")?];
         let class = craton_linker::build_array_class(element, interfaces);
-        self.scope(|| self.create_mirror(class, Default::default(), mirrors::array_modifiers(element)))?;
+        // The one reference keeps the next dimension alive.
+        let layout = MirrorLayout { references: 1, extra_bytes: 8 };
+        self.scope(|| self.create_mirror(class, layout, mirrors::array_modifiers(element)))?;
         let winner = element.array_class.get_or_set(class);
         if winner == class {
             definition::enlist(class);
+            self.tie_to_class(element, class);
         }
         Ok(winner)
     }

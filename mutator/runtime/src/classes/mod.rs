@@ -11,6 +11,7 @@ mod members;
 mod mirrors;
 mod modules;
 mod resolution;
+mod unloading;
 mod verification;
 
 use craton_classfile::{ClassFile, ParseOptions};
@@ -18,6 +19,7 @@ use craton_layout::{Class, Ptr};
 
 pub use definition::{Definition, Hidden};
 pub use modules::ModuleDefinition;
+pub(crate) use unloading::unload_classes;
 
 /// Parses the class's file again; `None` for an array or a primitive type. Members are in the order of the class's.
 pub fn class_file(class: Ptr<Class>) -> Option<ClassFile<'static>> {

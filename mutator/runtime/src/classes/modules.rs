@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use craton_layout::{Arena, Link, Loader, LoaderKind, Module, Package, Ptr, Symbol, Table, root};
 use parking_lot::Mutex;
 
-use crate::{Global, Handle, Thread, offset};
+use crate::{Global, Handle, Thread, Weak, offset};
 
 const CLASS_LOADER: &str = "java/lang/ClassLoader";
 
@@ -101,7 +101,7 @@ impl Thread {
             (LoaderKind::Boot, b"jdk/internal/loader/ClassLoaders$AppClassLoader") => LoaderKind::Application,
             _ => LoaderKind::Other,
         };
-        let loader = new_loader(kind, Global::new(object).index());
+        let loader = new_loader(kind, root_for(kind, object));
         if let Some(module) = self.get_ref(object, offset!(CLASS_LOADER, "unnamedModule")) {
             bind_module(unnamed_module(loader), module);
         }
@@ -110,7 +110,7 @@ impl Thread {
     }
 
     pub fn loader_object(&self, loader: Ptr<Loader>) -> Option<Handle> {
-        Global::from_index(loader.object).map(Global::handle)
+        Weak::from_index(loader.object)?.get(self)
     }
 
     /// As messages name a loader: `'app'`, `'bootstrap'`, or a class and an identity.
@@ -132,7 +132,7 @@ impl Thread {
     }
 
     pub fn module_object(&self, module: Ptr<Module>) -> Option<Handle> {
-        Global::from_index(module.object.load(Ordering::Acquire)).map(Global::handle)
+        Weak::from_index(module.object.load(Ordering::Acquire))?.get(self)
     }
 
     /// The caller has checked that the loader has no such module or packages.
@@ -162,12 +162,22 @@ impl Thread {
     /// Completes the mirrors that were made before their module had an object.
     fn tell_mirrors_of(&self, module: Ptr<Module>) {
         for class in root().classes().filter(|class| class.module() == module) {
-            self.set_ref(Handle::mirror(class), offset!("java/lang/Class", "module"), self.module_object(module));
+            self.scope(|| {
+                self.set_ref(Handle::mirror(class), offset!("java/lang/Class", "module"), self.module_object(module))
+            });
         }
     }
 }
 
+/// The index of a weak root for a loader or module. Those of the built-in loaders are kept for good.
+fn root_for(kind: LoaderKind, object: Handle) -> u32 {
+    if kind != LoaderKind::Other {
+        Global::new(object);
+    }
+    Weak::new(object).index()
+}
+
 fn bind_module(module: Ptr<Module>, object: Handle) {
-    module.object.store(Global::new(object).index(), Ordering::Release);
+    module.object.store(root_for(module.loader.kind, object), Ordering::Release);
     object.set(offset!("java/lang/Module", "vmmodule"), module.address());
 }

@@ -81,22 +81,47 @@ impl Thread {
         Ok(())
     }
 
-    /// Runs `resolve`, unless the entry has failed before with a `LinkageError`.
-    pub(super) fn failing_alike<T>(
+    /// Runs `resolve`, which settles the entry, unless that has failed before with a `LinkageError`. Of threads that
+    /// race, the first to succeed or fail decides for all.
+    pub(super) fn failing_alike(
         &self,
         class: Ptr<Class>,
         index: u16,
-        resolve: impl FnOnce() -> JavaResult<T>,
-    ) -> JavaResult<T> {
+        resolve: impl FnOnce() -> JavaResult<()>,
+    ) -> JavaResult<()> {
         let earlier = FAILURES.lock().get(&(class, index)).copied();
         if let Some(error) = earlier {
             return Err(self.throw_again(error.handle()));
         }
         resolve().or_else(|thrown| {
             let error = self.catch_only(thrown, "java/lang/LinkageError")?;
-            FAILURES.lock().entry((class, index)).or_insert_with(|| Global::new(error));
+            let mut failures = FAILURES.lock();
+            if class.pool.resolved(index).ready.load(Relaxed) != 0 {
+                return Ok(());
+            }
+            failures.entry((class, index)).or_insert_with(|| Global::new(error));
             Err(self.throw_object(error))
         })
+    }
+
+    /// Runs `publish` and sets `usage`, unless another thread has settled the entry meanwhile.
+    pub(super) fn settle(
+        &self,
+        class: Ptr<Class>,
+        index: u16,
+        usage: Use,
+        publish: impl FnOnce(&Resolved),
+    ) -> JavaResult<()> {
+        let (failures, entry) = (FAILURES.lock(), class.pool.resolved(index));
+        if let Some(error) = failures.get(&(class, index)).copied() {
+            drop(failures);
+            return Err(self.throw_again(error.handle()));
+        }
+        if !entry.is_ready(usage) {
+            publish(entry);
+            entry.set_ready(usage);
+        }
+        Ok(())
     }
 
     /// Throws an error with the same class, message and cause, but the current stack.
@@ -109,40 +134,23 @@ impl Thread {
         copy.map_or_else(|thrown| thrown, |copy| self.throw_object(copy))
     }
 
-    /// Of the threads that race to resolve an entry, all get the outcome of the first (JVMS 5.4.3).
-    fn resolve_class_once(&self, class: Ptr<Class>, index: u16) -> JavaResult<Ptr<Class>> {
-        let entry = class.pool.resolved(index);
-        let outcome = self.failing_alike(class, index, || {
-            let target = self.resolve_class(class.loader, class.pool.text(index).unwrap_or_default())?;
-            self.check_class_access(class, target)?;
-            let failures = FAILURES.lock();
-            if !failures.contains_key(&(class, index)) {
-                entry.target.store(target.address(), Release);
-            }
-            Ok(())
-        });
-        match (entry.class(), outcome) {
-            (Some(target), outcome) => {
-                outcome.unwrap_or_else(|thrown| _ = self.catch(thrown));
-                Ok(target)
-            }
-            (None, Ok(())) => self.resolve_class_once(class, index),
-            (None, Err(thrown)) => Err(thrown),
-        }
-    }
-
     pub fn resolve_class_entry(&self, class: Ptr<Class>, index: u16) -> JavaResult<Ptr<Class>> {
         let entry = class.pool.resolved(index);
-        let target = match entry.class() {
-            Some(target) if entry.is_ready(Use::CLASS) => return Ok(target),
-            Some(own_class) => own_class,
-            None => self.resolve_class_once(class, index)?,
+        let resolve = || {
+            let by_name = || self.resolve_class(class.loader, class.pool.text(index).unwrap_or_default());
+            // The entry for the class itself is filled in from the start.
+            let target = entry.class().map_or_else(by_name, Ok)?;
+            self.check_class_access(class, target)?;
+            let array_use = if target.array_class.get().is_some() { Use::NEW_ARRAY } else { Use::empty() };
+            self.settle(class, index, Use::CLASS | Use::CONSTANT | array_use, |entry| {
+                entry.data.store(target.mirror().compressed().into(), Relaxed);
+                entry.target.store(target.address(), Release);
+            })
         };
-        entry.data.store(target.mirror().compressed().into(), Relaxed);
-        entry.target.store(target.address(), Release);
-        let array_use = if target.array_class.get().is_some() { Use::NEW_ARRAY } else { Use::empty() };
-        entry.set_ready(Use::CLASS | Use::CONSTANT | array_use);
-        Ok(target)
+        if !entry.is_ready(Use::CLASS) {
+            self.failing_alike(class, index, resolve)?;
+        }
+        Ok(entry.class().expect("the entry is settled"))
     }
 
     pub(super) fn resolve_field_entry(&self, class: Ptr<Class>, index: u16) -> JavaResult<Ptr<Field>> {

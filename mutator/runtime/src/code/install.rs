@@ -12,7 +12,7 @@ use craton_options::LogTopics;
 use parking_lot::Mutex;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::Code;
+use super::{Code, lifetime};
 use crate::{Handle, Thread, Vm, offset, vm};
 
 /// `push es`, which 64-bit mode lacks.
@@ -109,18 +109,17 @@ impl Thread {
     }
 
     fn install_in_scope(&self, compiled: CompiledMethod) -> Result<&'static Code, InstallError> {
+        let unloadable_classes = lifetime::unloadable_classes(&compiled);
+        if let Some(&class) = unloadable_classes.iter().find(|class| class.is_unloaded()) {
+            return Err(InstallError::Missing(Target::Class(class)));
+        }
+        let constant_slots = self.constant_slots_of(&compiled)?;
         let CompiledMethod { method, code: mut bytes, relocations, facts, tier } = compiled;
         let mut registry = REGISTRY.lock();
         if let Some(&fact) = facts.iter().find(|&&fact| !self.holds(fact)) {
             return Err(InstallError::Outdated(fact));
         }
-        if let Tier::Optimized(maps) = &tier {
-            for &constant in &maps.constants {
-                if let Constant::Object(id) = constant {
-                    self.constant_slot(id).ok_or(InstallError::Missing(Target::ObjectSlot(id)))?;
-                }
-            }
-        }
+
         let cache = &vm().code;
         let start = cache.allocate(bytes.len()).ok_or(InstallError::Full)? as u32;
         for relocation in relocations {
@@ -140,11 +139,14 @@ impl Thread {
             size,
             tier,
             exits: AtomicU32::new(0),
+            unloadable_classes,
+            constant_slots,
             is_scoped,
             is_retired,
             is_invalid,
         }));
         cache.publish(code);
+        lifetime::watch(code);
         for event in facts.into_iter().filter_map(ending_event) {
             registry.dependents.entry(event).or_default().push(code);
         }
@@ -159,6 +161,20 @@ impl Thread {
         }
         refresh_entry(method);
         Ok(code)
+    }
+
+    fn constant_slots_of(&self, compiled: &CompiledMethod) -> Result<Box<[u32]>, InstallError> {
+        let recorded = if let Tier::Optimized(maps) = &compiled.tier { &maps.constants[..] } else { &[] };
+        let recorded =
+            recorded.iter().filter_map(|constant| if let Constant::Object(id) = *constant { Some(id) } else { None });
+        let loaded = compiled
+            .relocations
+            .iter()
+            .filter_map(|it| if let Target::ObjectSlot(id) = it.target { Some(id) } else { None });
+        let mut ids: Vec<ObjectId> = recorded.chain(loaded).collect();
+        ids.sort_unstable();
+        ids.dedup();
+        ids.into_iter().map(|id| self.constant_slot(id).ok_or(InstallError::Missing(Target::ObjectSlot(id)))).collect()
     }
 
     fn value_of(&self, target: Target, start: u32) -> Option<u32> {
@@ -216,6 +232,12 @@ impl Thread {
             self.stop_the_world_if(is_needed, |_| REGISTRY.lock().doomed.drain(..).for_each(invalidate));
         }
     }
+}
+
+/// Retires and invalidates code at once. The world is stopped.
+pub(super) fn discard(code: &'static Code) {
+    code.retire();
+    invalidate(code);
 }
 
 /// The world is stopped, so every frame of the code is at one of its sites.

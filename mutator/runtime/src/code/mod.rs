@@ -3,16 +3,18 @@
 mod cache;
 mod constants;
 mod install;
+mod lifetime;
 
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use craton_abi::code::{OptimizedMaps, Tier};
-use craton_layout::{Method, Ptr};
+use craton_layout::{Class, Method, Ptr};
 
 pub(crate) use cache::{CodeCache, table_entry};
 pub(crate) use constants::visit_constants;
 pub use install::InstallError;
 pub(crate) use install::add_to_hierarchy;
+pub(crate) use lifetime::{unload_code, visit_live_constants};
 
 /// A compiled method in the code cache.
 pub struct Code {
@@ -24,6 +26,9 @@ pub struct Code {
     pub exits: AtomicU32,
     /// It has inlined a `@Scoped` method, so it may check once that an arena is open and then loop over its memory.
     pub(crate) is_scoped: bool,
+    pub(crate) unloadable_classes: Box<[Ptr<Class>]>,
+    /// The addresses of the roots that hold its object constants.
+    constant_slots: Box<[u32]>,
     is_retired: AtomicBool,
     /// A fact has ceased to hold, so frames must not go on in this code.
     is_invalid: AtomicBool,

@@ -46,13 +46,15 @@ pub(crate) enum Unfinished {
 }
 
 /// Starts the `long[]`. A `RuntimeFrame` and the frames follow, then an entry for each reference in them: its byte
-/// offset, plus one if it is wide. The `Object[]` holds those references, the lock stack, and the monitor's object.
+/// offset, plus one if it is wide. The `Object[]` holds those references, the lock stack, the monitor's object,
+/// and the mirrors that the frames keep alive.
 #[derive(Clone, Copy)]
 #[repr(C, align(8))]
 struct Header {
     frame_bytes: u32,
     places: u32,
     locks: u32,
+    mirrors: u32,
     unfinished: Option<Unfinished>,
 }
 
@@ -61,6 +63,7 @@ pub(crate) struct Plan {
     entry: Frame,
     is_virtual_thread: bool,
     places: SmallVec<[Place; 64]>,
+    mirrors: SmallVec<[u32; 8]>,
     words: Handle,
     references: Handle,
 }
@@ -148,12 +151,15 @@ impl Thread {
     }
 
     fn plan_freeze(&self) -> JavaResult<Result<Plan, Pinned>> {
-        let mut places = SmallVec::new();
-        let (entry, is_virtual_thread) =
-            match self.walk_to_entry(|frame| frame.for_each_reference(&mut |place| places.push(place))) {
-                Ok(found) => found,
-                Err(pinned) => return Ok(Err(pinned)),
-            };
+        let (mut places, mut mirrors) = (SmallVec::new(), SmallVec::new());
+        let gather = |frame: &Frame| {
+            frame.for_each_reference(&mut |place| places.push(place));
+            frame.for_each_unloadable_mirror(|mirror| mirrors.push(mirror));
+        };
+        let (entry, is_virtual_thread) = match self.walk_to_entry(gather) {
+            Ok(found) => found,
+            Err(pinned) => return Ok(Err(pinned)),
+        };
         let continuation = self.continuation_of(&entry);
         if self.get_ref(continuation, offset!(CLASS, "tail")).is_none() {
             self.set_ref(continuation, offset!(CLASS, "tail"), Some(self.new_instance(crate::class!(self, CHUNK)?)?));
@@ -161,10 +167,10 @@ impl Thread {
         let word_count =
             (size_of::<Header>() + entry.sp - self.current_anchor().frame as usize) / 8 + places.len().div_ceil(2);
         let words = self.array_in(continuation, offset!(CLASS, "vmframes"), BasicType::Long, word_count)?;
-        let reference_count = places.len() + self.fast_locked().len() + 1;
+        let reference_count = places.len() + self.fast_locked().len() + 1 + mirrors.len();
         let references =
             self.array_in(continuation, offset!(CLASS, "vmreferences"), BasicType::Reference, reference_count)?;
-        Ok(Ok(Plan { entry, is_virtual_thread, places, words, references }))
+        Ok(Ok(Plan { entry, is_virtual_thread, places, mirrors, words, references }))
     }
 
     fn continuation_of(&self, entry: &Frame) -> Handle {
@@ -188,11 +194,13 @@ impl Thread {
         let start = self.current_anchor().frame as usize;
         let monitor_object = unfinished.map_or(0, |(_, object)| object.raw().compressed());
         let in_frames = plan.places.iter().map(|place| place.get());
-        let references: SmallVec<[u32; 96]> = in_frames.chain(self.fast_locked()).chain([monitor_object]).collect();
+        let references: SmallVec<[u32; 96]> =
+            in_frames.chain(self.fast_locked()).chain([monitor_object]).chain(plan.mirrors.iter().copied()).collect();
         let header = Header {
             frame_bytes: (plan.entry.sp - start) as u32,
             places: plan.places.len() as u32,
             locks: self.block.lock_top.replace(0),
+            mirrors: plan.mirrors.len() as u32,
             unfinished: unfinished.map(|(operation, _)| operation),
         };
         // SAFETY: the plan has made the arrays large enough, and the lock stack has not grown since.
@@ -237,7 +245,9 @@ impl Thread {
             return Err(self.stack_overflow());
         }
         // SAFETY: `freeze` has stored that many references.
-        let saved = unsafe { std::slice::from_raw_parts(data::<u32>(references), places + locks + 1) };
+        let saved = unsafe {
+            std::slice::from_raw_parts(data::<u32>(references), places + locks + 1 + header.mirrors as usize)
+        };
         let mut is_interrupted = false;
         if let (Some(operation), Some(object)) =
             (header.unfinished, self.handle(ObjRef::from_compressed(saved[places + locks])))
@@ -294,6 +304,8 @@ impl Thread {
         let caller = |frame: &Frame| (frame.end() + 8 < start + header.frame_bytes as usize).then(|| frame.caller())?;
         let frames =
             std::iter::successors(Frame::at(start + size_of::<RuntimeFrame>(), top.return_address, None), caller);
-        frames.flat_map(Frame::activations).collect()
+        // The yield itself is no part of what the continuation was doing.
+        let is_yield = |activation: &Activation| activation.method.class.name == CLASS && activation.method.is_native();
+        frames.flat_map(Frame::activations).skip_while(is_yield).collect()
     }
 }

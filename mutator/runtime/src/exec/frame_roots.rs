@@ -56,16 +56,33 @@ impl Place {
 
 impl Thread {
     pub(crate) fn visit_frames(&self, visit: &mut dyn FnMut(&mut u32)) {
-        let mut update = |place: Place| {
+        let update = |place: Place, visit: &mut dyn FnMut(&mut u32)| {
             let mut reference = place.get();
             visit(&mut reference);
             place.set(reference);
         };
-        self.frames().for_each(|frame| frame.for_each_reference(&mut update));
+        for frame in self.frames() {
+            frame.for_each_reference(&mut |place| update(place, visit));
+            frame.for_each_unloadable_mirror(|mut mirror| visit(&mut mirror));
+        }
+    }
+
+    pub(crate) fn visit_frame_classes(&self, visit: &mut dyn FnMut(u32)) {
+        self.frames().for_each(|frame| frame.for_each_unloadable_mirror(&mut *visit));
     }
 }
 
 impl Frame {
+    /// Visits the mirrors, which never move, of the unloadable classes that the frame needs.
+    #[inline]
+    pub(crate) fn for_each_unloadable_mirror(&self, mut visit: impl FnMut(u32)) {
+        let classes = match &self.kind {
+            FrameKind::Standard { method, .. } => std::slice::from_ref(&method.class),
+            FrameKind::Optimized(optimized) => &optimized.code.unloadable_classes,
+        };
+        classes.iter().filter(|class| class.is_unloadable()).for_each(|class| visit(class.mirror().compressed()));
+    }
+
     /// Visits the places that hold a reference other than `null`.
     #[inline]
     pub(crate) fn for_each_reference(&self, visit: &mut impl FnMut(Place)) {
@@ -88,21 +105,22 @@ impl Frame {
 }
 
 fn visit_arguments(method: &Method, mut visit_offset: impl FnMut(u32)) {
-    let parameters =
-        MethodDescriptor::parse(method.descriptor.bytes()).into_iter().flat_map(|parsed| parsed.parameters());
-    let mut slot = 0;
-    for kind in
-        (!method.is_static()).then_some(Kind::Reference).into_iter().chain(parameters.map(|parameter| parameter.kind))
-    {
-        if kind == Kind::Reference {
-            visit_offset(frame::local(slot));
-        }
-        slot += kind.slots() as u32;
-    }
+    let descriptor = MethodDescriptor::parse(method.descriptor.bytes()).expect("the parser checks descriptors");
+    let references = descriptor.arguments(!method.is_static()).filter(|&(_, kind)| kind == Kind::Reference);
+    references.for_each(|(slot, _)| visit_offset(frame::local(slot as u32)));
 }
 
 fn maps_cell(method: Ptr<Method>) -> &'static AtomicPtr<ReferenceMaps> {
     &MAPS[(method.address() as usize - METHODS.start) / size_of::<Method>()]
+}
+
+/// The method has been unloaded, and the world is stopped.
+pub(crate) fn forget_reference_maps(method: Ptr<Method>) {
+    let cell = maps_cell(method);
+    if !cell.load(Ordering::Relaxed).is_null() {
+        // SAFETY: the cell holds a box, and no frame of the method is left to use it.
+        drop(unsafe { Box::from_raw(cell.swap(std::ptr::null_mut(), Ordering::Relaxed)) });
+    }
 }
 
 fn reference_maps(method: Ptr<Method>) -> &'static ReferenceMaps {

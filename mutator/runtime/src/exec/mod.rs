@@ -11,7 +11,7 @@ mod unwind;
 
 pub(crate) use entry::runtime_entry;
 pub(crate) use faults::install_fault_handlers;
-pub(crate) use frame_roots::Place;
+pub(crate) use frame_roots::{Place, forget_reference_maps};
 pub use frames::Activation;
 pub(crate) use frames::{Anchor, Frame, FrameKind};
 pub use native::Arguments;

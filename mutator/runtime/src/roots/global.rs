@@ -102,15 +102,6 @@ impl Global {
         STRONG.remove(self.0);
     }
 
-    /// Never zero.
-    pub fn index(self) -> u32 {
-        self.0
-    }
-
-    pub fn from_index(index: u32) -> Option<Global> {
-        (index != 0).then_some(Global(index))
-    }
-
     pub fn from_slot(slot: *mut u32) -> Option<Global> {
         STRONG.index_of(slot).map(Global)
     }
@@ -136,6 +127,15 @@ impl Weak {
 
     pub fn release(self) {
         WEAK.remove(self.0);
+    }
+
+    /// Never zero.
+    pub fn index(self) -> u32 {
+        self.0
+    }
+
+    pub fn from_index(index: u32) -> Option<Weak> {
+        (index != 0).then_some(Weak(index))
     }
 
     pub fn slot(self) -> *mut u32 {

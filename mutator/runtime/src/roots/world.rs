@@ -28,6 +28,22 @@ impl World for Stopped<'_> {
     }
 
     fn visit_roots(&mut self, visit: &mut dyn FnMut(&mut u32)) {
+        self.visit_unconditional_roots(visit);
+        code::visit_constants(false, visit);
+    }
+
+    fn visit_conditional_roots(&mut self, is_dead: &dyn Fn(u32) -> bool, visit: &mut dyn FnMut(u32)) {
+        // Code that was entered during the marking may name classes that nothing else does.
+        self.threads.iter().for_each(|thread| thread.visit_frame_classes(visit));
+        code::visit_live_constants(is_dead, visit);
+    }
+
+    fn unload(&mut self, is_dead: &dyn Fn(u32) -> bool) {
+        code::unload_code(is_dead);
+        crate::classes::unload_classes(is_dead);
+    }
+
+    fn visit_unconditional_roots(&mut self, visit: &mut dyn FnMut(&mut u32)) {
         for thread in self.threads {
             let block = &thread.block;
             let own = [&thread.pending, &block.current_thread, &block.carrier_thread, &block.scoped_value_cache];
@@ -38,7 +54,7 @@ impl World for Stopped<'_> {
         visit_cell(Cell::from_mut(&mut self.pending), visit);
         STRONG.visit(false, visit);
         monitors::visit_objects(visit);
-        code::visit_constants(visit);
+        code::visit_constants(true, visit);
     }
 
     fn visit_weak_roots(&mut self, young_only: bool, visit: &mut dyn FnMut(&mut u32)) {

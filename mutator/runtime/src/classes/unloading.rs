@@ -1,0 +1,62 @@
+//! Keeps classes alive while anything needs them, and forgets them once the collector finds their mirror dead.
+//!
+//! A mirror is kept by instances, frames and the loaders that have answered with the class. It keeps its own loader,
+//! array class, nest host and resolved constants.
+//!
+//! Invariant: the metadata of an unloaded class stays readable, so a stale pointer to it is harmless; its mirror is not.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use craton_layout::{Class, Loader, Ptr};
+use craton_options::LogTopics;
+
+use super::{constraints, definition};
+use crate::{Handle, JavaResult, Thread, Vm, exec, vm};
+
+static UNLOADED_COUNT: AtomicU64 = AtomicU64::new(0);
+
+impl Vm {
+    pub fn unloaded_classes(&self) -> u64 {
+        UNLOADED_COUNT.load(Ordering::Relaxed)
+    }
+}
+
+impl Thread {
+    /// The mirror of a class that nothing may be keeping alive, such as one from a stack trace or a profile.
+    pub fn mirror_if_loaded(&self, class: Ptr<Class>) -> Option<Handle> {
+        let mirror = Some(class.mirror()).filter(|_| !class.is_unloaded());
+        self.handle(mirror.inspect(|&mirror| craton_heap::keep_alive(&self.block.heap, mirror)))
+    }
+
+    /// Makes the class live at least as long as the loader.
+    pub(super) fn tie_to_loader(&self, loader: Ptr<Loader>, class: Ptr<Class>) -> JavaResult<()> {
+        let Some(object) = self.loader_object(loader).filter(|_| class.is_unloadable()) else { return Ok(()) };
+        let add_class =
+            self.method_named(crate::class!(self, "java/lang/ClassLoader")?, "addClass", "(Ljava/lang/Class;)V")?;
+        self.call(add_class, &[object.into(), self.local(Handle::mirror(class)).into()]).map(drop)
+    }
+
+    /// Makes `class` live at least as long as `holder`, whose mirror has a slot set aside for it.
+    pub(super) fn tie_to_class(&self, holder: Ptr<Class>, class: Ptr<Class>) {
+        if class.is_unloadable() && class != holder {
+            self.keep_constant(holder, Some(Handle::mirror(class)));
+        }
+    }
+}
+
+/// The world is stopped at the end of a marking.
+pub(crate) fn unload_classes(is_dead: &dyn Fn(u32) -> bool) {
+    let dead = definition::delist(|class| class.is_unloadable() && is_dead(class.mirror().compressed()));
+    for &class in &dead {
+        class.set_unloaded();
+        craton_linker::remove_from_hierarchy(class);
+        class.methods.pointers().for_each(exec::forget_reference_maps);
+        if vm().log(LogTopics::CLASS) {
+            eprintln!("[class] {class} unloaded");
+        }
+    }
+    if !dead.is_empty() {
+        constraints::forget_dead_loaders();
+        UNLOADED_COUNT.fetch_add(dead.iter().filter(|class| !class.is_array()).count() as u64, Ordering::Relaxed);
+    }
+}
