@@ -19,6 +19,8 @@ mod prover;
 mod selects;
 mod simplify;
 mod sink;
+mod size;
+mod tail_calls;
 mod threading;
 mod tidy;
 mod vectorize;
@@ -61,6 +63,9 @@ pub const PASSES: &[Pass] = &[
     SIMPLIFY,
     pass("threading", When::Always, threading::run),
     SIMPLIFY,
+    pass("tail-calls", When::Always, tail_calls::run),
+    pass("peel-fully", When::Loops, loops::entry::peel_fully),
+    SIMPLIFY,
     pass("peel-objects", When::Loops, loops::entry::peel_for_objects),
     pass("escape", When::Always, escape::run),
     SIMPLIFY,
@@ -70,6 +75,7 @@ pub const PASSES: &[Pass] = &[
     pass("loop-tests", When::Loops, loops::entry::copy_tests),
     SIMPLIFY,
     pass("hoist", When::Loops, loops::hoist::run),
+    pass("signs", When::Loops, loops::signs::run),
     pass("peel-checks", When::Loops, loops::entry::peel_for_checks),
     SIMPLIFY,
     // After `hoist`, as what depended on a guard that it removes can move no more.

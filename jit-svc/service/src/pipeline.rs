@@ -24,7 +24,9 @@ pub fn compile(
     )?;
     let compiled = craton_x64::compile_with(&function, Options { cpu: Cpu::host(), verify: settings.verify_ir })?;
     if settings.print_assembly {
-        eprintln!("; {method}\n{}", craton_x64::listing(&compiled));
+        // One write, so that the mutator's log does not cut into it.
+        let text = format!("; {method}\n{}\n", craton_x64::listing(&compiled));
+        eprint!("{text}");
     }
     Ok(compiled)
 }

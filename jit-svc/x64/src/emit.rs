@@ -69,26 +69,39 @@ impl Driver<'_> {
     fn blocks(&mut self) {
         let layout = layout::run(self.code, self.assignment);
         let labels: Vec<Label> = self.code.blocks.iter().map(|_| self.emitter.label()).collect();
+        let arrivals: Vec<Label> = layout.destinations.iter().map(|&destination| labels[destination]).collect();
         let mut open_loop = None;
         for (position, &index) in layout.order.iter().enumerate() {
-            let (block, e) = (&self.code.blocks[index], &mut self.emitter);
+            let e = &mut self.emitter;
             if let Some(bottom) = layout.loop_ends[index] {
                 let end = e.label();
                 e.fit_lines(end, LOOP_PADDING);
                 open_loop = Some((bottom, end));
             }
             e.bind(labels[index]);
-            e.next = layout.order.get(position + 1).map(|&next| labels[next]);
-            e.successors.clear();
-            e.successors
-                .extend(block.successors.iter().map(|successor| labels[layout.destinations[successor.index()]]));
-            for inst in block.insts.clone() {
-                let landing_pad = self.emitter.successors.get(1).copied().filter(|_| inst + 1 == block.insts.end);
-                self.inst(inst, landing_pad);
+            let next = layout.order.get(position + 1).map(|&next| labels[next]);
+            if layout.copies_successor[index] {
+                let copied = layout.destinations[self.code.blocks[index].successors[0].index()];
+                self.block(index, &arrivals, Some(labels[copied]));
+                self.block(copied, &arrivals, next);
+            } else {
+                self.block(index, &arrivals, next);
             }
             if let Some((_, end)) = open_loop.take_if(|&mut (bottom, _)| bottom == index) {
                 self.emitter.bind(end);
             }
+        }
+    }
+
+    /// `arrivals` has the label that a jump to each block goes to.
+    fn block(&mut self, index: usize, arrivals: &[Label], next: Option<Label>) {
+        let block = &self.code.blocks[index];
+        self.emitter.next = next;
+        self.emitter.successors.clear();
+        self.emitter.successors.extend(block.successors.iter().map(|successor| arrivals[successor.index()]));
+        for inst in block.insts.clone() {
+            let landing_pad = self.emitter.successors.get(1).copied().filter(|_| inst + 1 == block.insts.end);
+            self.inst(inst, landing_pad);
         }
     }
 

@@ -4,12 +4,19 @@
 //! unconditional jump counts for a little more than a branch, as falling through removes it altogether; that also moves
 //! the test of a loop to its bottom. Blocks that only jump are left out, and cold chains come last.
 
+use regalloc2::{Operand, OperandKind, OperandPos};
+
 use crate::allocate::Assignment;
-use crate::machine::{Code, Role};
+use crate::machine::{Clobbers, Code, Inst, Role};
 
 /// How much more often a loop must run than it is entered, to be worth padding.
 const ALIGNED_LOOP_TRIPS: f32 = 4.0;
+/// The most instructions, and the least frequency, for which a copy replaces a jump.
+const COPY_INSTRUCTIONS: usize = 4;
+const COPY_FREQUENCY: f32 = 0.2;
 const JUMP_BONUS: f32 = 1.02;
+/// An edge into or out of a loop counts for less, as a profile that has seen few iterations is often out of date.
+const LOOP_BORDER_SHARE: f32 = 0.3;
 
 pub struct Layout {
     pub order: Vec<usize>,
@@ -17,6 +24,8 @@ pub struct Layout {
     pub destinations: Vec<usize>,
     /// For the block at the top of a hot innermost loop, the block at its bottom.
     pub loop_ends: Vec<Option<usize>>,
+    /// For a block that ends in a jump: whether a copy of its destination takes the place of the jump.
+    pub copies_successor: Vec<bool>,
 }
 
 pub fn run(code: &Code, assignment: &Assignment) -> Layout {
@@ -42,7 +51,9 @@ pub fn run(code: &Code, assignment: &Assignment) -> Layout {
                 1 => block.frequency * JUMP_BONUS,
                 _ => code.blocks[successor.index()].frequency,
             };
-            edges.push((weight, from, destinations[successor.index()]));
+            let to = destinations[successor.index()];
+            let share = if block.innermost_loop == code.blocks[to].innermost_loop { 1.0 } else { LOOP_BORDER_SHARE };
+            edges.push((weight * share, from, to));
         }
     }
     edges.sort_by(|a, b| b.0.total_cmp(&a.0));
@@ -64,7 +75,26 @@ pub fn run(code: &Code, assignment: &Assignment) -> Layout {
     firsts.sort_by_cached_key(|&first| (code.blocks[first].is_cold, chain(first).min()));
     let order: Vec<usize> = firsts.into_iter().flat_map(chain).collect();
     let loop_ends = find_hot_loops(code, &order, &edges);
-    Layout { order, destinations, loop_ends }
+    let mut copies_successor = vec![false; count];
+    for (position, &index) in order.iter().enumerate() {
+        let (block, next) = (&code.blocks[index], order.get(position + 1));
+        if code.insts[block.insts.end - 1].role == Role::Jump && !block.is_cold && block.frequency >= COPY_FREQUENCY {
+            let target = destinations[block.successors[0].index()];
+            let onward = &code.blocks[target].successors;
+            let saves_jump = onward.is_empty() || onward.iter().any(|block| Some(&destinations[block.index()]) == next);
+            copies_successor[index] = next != Some(&target) && saves_jump && is_short(code, assignment, target);
+        }
+    }
+    Layout { order, destinations, loop_ends, copies_successor }
+}
+
+/// An instruction that needs temporaries may stand for many.
+fn is_short(code: &Code, assignment: &Assignment, block: usize) -> bool {
+    let insts = code.blocks[block].insts.clone();
+    let is_temporary = |operand: &Operand| operand.kind() == OperandKind::Def && operand.pos() == OperandPos::Early;
+    let is_simple = |inst: &Inst| inst.clobbers == Clobbers::Nothing && !code.operands(inst).iter().any(is_temporary);
+    insts.clone().map(|inst| 1 + assignment.moves_before(inst).len()).sum::<usize>() <= COPY_INSTRUCTIONS
+        && code.insts[insts].iter().all(is_simple)
 }
 
 fn find_hot_loops(code: &Code, order: &[usize], edges: &[(f32, usize, usize)]) -> Vec<Option<usize>> {

@@ -93,3 +93,43 @@ fn step(
     results().for_each(|(operand, place)| cells[cell(place)] = code.content(operand));
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use craton_abi::code::{Location, Slot};
+    use craton_ir::{Block, FrameState, Function, Inst, Op, Stamp, Type};
+    use craton_layout::Ptr;
+
+    use crate::{Cpu, allocate, liveness, select};
+
+    /// Checks a function that has a number and a reference across a poll, after `spoil` has changed its map.
+    fn check(spoil: impl FnOnce(&mut Vec<Location>)) -> Result<(), String> {
+        // SAFETY: nothing reads the method.
+        let method = unsafe { Ptr::from_address(8) }.unwrap();
+        let mut f = Function::new(method, None);
+        let [number, object] = [Type::Int, Type::Reference].map(|ty| f.add_param(Block::ENTRY, ty, Stamp::Any));
+        let values = vec![(Slot::Local(0), number)];
+        let state =
+            FrameState { method, bci: 0, stack_depth: 0, in_call: false, caller: None, values, objects: Vec::new() };
+        let state = f.add_state(state);
+        f.append(Block::ENTRY, Inst::new(Op::Poll, Type::Void, &[]).with_state(state));
+        f.append(Block::ENTRY, Inst::new(Op::Return, Type::Void, &[object]));
+        f.layout = vec![Block::ENTRY];
+        let code = select::run(&f, Cpu::BASELINE)?;
+        let assignment = allocate::run(&code, true)?;
+        let mut references = liveness::run(&code, &assignment);
+        assert_eq!(references.locations, [Location::Register(6)]);
+        spoil(&mut references.locations);
+        references.ranges[1] = 0..references.locations.len();
+        super::run(&code, &assignment, &references)
+    }
+
+    #[test]
+    fn planted_faults_are_found() {
+        assert_eq!(check(|_| {}), Ok(()));
+        assert!(check(Vec::clear).is_err());
+        assert!(check(|map| map.push(Location::Register(7))).is_err());
+        assert!(check(|map| map.push(Location::Register(6))).is_err());
+        assert!(check(|map| map[0] = Location::WideRegister(6)).is_err());
+    }
+}

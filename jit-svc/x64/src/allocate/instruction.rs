@@ -4,7 +4,7 @@ use regalloc2::{Operand, OperandConstraint, OperandKind, OperandPos, VReg};
 use smallvec::SmallVec;
 
 use super::distances::{DEAD, FAR};
-use super::registers::{Number, Set, clobbered, members, number, of_class, place};
+use super::registers::{Number, Set, clobbered, members, number, place};
 use super::{Allocator, Move, parallel};
 use crate::machine::Inst;
 
@@ -122,13 +122,10 @@ impl Allocator<'_> {
 
     /// Short of a hint, it takes the register of a dying input, which saves a move or a byte.
     fn result(&mut self, value: VReg, dying: Set, blocked: Set, position: u32) -> Number {
-        let registers = &mut self.registers;
-        let hint = registers.hints[value.vreg()];
-        let inherited = dying & of_class(value.class()) & !blocked & !hint.avoid & !registers.reserved;
-        if inherited != 0 && hint.wish.is_none() && hint.partner.is_none() {
-            return inherited.trailing_zeros() as Number;
-        }
-        registers.obtain(value, blocked, position)
+        let free = self.registers.free(value.class()) & !blocked;
+        self.registers
+            .choose_preferring(value, free, dying)
+            .unwrap_or_else(|| self.registers.obtain(value, blocked, position))
     }
 
     /// Takes values out of the registers that the instruction names or clobbers, and puts its fixed inputs there.

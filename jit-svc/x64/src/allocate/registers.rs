@@ -172,6 +172,10 @@ impl Registers {
 
     /// The best of `free` for the value, if there is any.
     pub fn choose(&mut self, value: VReg, free: Set) -> Option<Number> {
+        self.choose_preferring(value, free, 0)
+    }
+
+    pub fn choose_preferring(&mut self, value: VReg, free: Set, preferred: Set) -> Option<Number> {
         let mut avoid = 0;
         let mut last = value;
         for partner in std::iter::successors(Some(value), |value| self.hints[value.vreg()].partner).take(PARTNER_STEPS)
@@ -183,7 +187,8 @@ impl Registers {
             avoid |= hint.avoid;
             last = partner;
         }
-        let sets = [free & !avoid & !self.reserved, free & !avoid, free & !self.reserved, free];
+        let best = free & !avoid & !self.reserved;
+        let sets = [best & preferred, best, free & !avoid, free & !self.reserved, free];
         let register = sets.into_iter().find(|&set| set != 0)?.trailing_zeros() as Number;
         // The other values that become the same one then follow.
         self.hints[last.vreg()].wish.get_or_insert(register);

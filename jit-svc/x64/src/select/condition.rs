@@ -1,13 +1,14 @@
 //! Conditions, and the instructions that act on them: guards, branches, selects and tests.
 
-use craton_assembler::vector::{MOVAPS, Opcode};
-use craton_assembler::{Alu, Cc, Label, Rm, Size};
+use craton_assembler::packed::VPBLENDVB;
+use craton_assembler::vector::{MOVD, MOVD_STORE, Opcode, Scalar};
+use craton_assembler::{Alu, Cc, Label, Reg, Rm, Size};
 use craton_ir::{Binary, Cond, Op, Type, Value};
 use craton_layout::profile::Trap;
 
 use super::Selector;
 use super::float::comparison;
-use super::subtype::TypeCheck;
+use super::subtype::{TypeCheck, is_exact};
 use crate::emitter::Emitter;
 use crate::machine::Role;
 use crate::operand::{Bindings, Place, R, Resolve, Source};
@@ -113,6 +114,7 @@ impl Selector<'_> {
         let sense = cond.is_positive();
         let check = match if sense { cond } else { cond.negated() } {
             Cond::Eq => self.integer_check(Cc::Equal, left, right),
+            Cond::Subtype if self.f.as_class(right).is_some_and(is_exact) => self.integer_check(Cc::Equal, left, right),
             Cond::Lt => self.integer_check(Cc::Less, left, right),
             Cond::Le => self.integer_check(Cc::LessEqual, left, right),
             Cond::Below => self.integer_check(Cc::Below, left, right),
@@ -124,7 +126,7 @@ impl Selector<'_> {
             Cond::AddFits => self.trial(Some(Alu::Add), left, right),
             Cond::SubFits => self.trial(Some(Alu::Sub), left, right),
             Cond::MulFits => self.trial(None, left, right),
-            positive => Check::Type(self.type_check(positive, left, right)),
+            positive => Check::Type(self.type_check(positive, left, right, self.f.object_stamp(left).non_null)),
         };
         Test { check, sense }
     }
@@ -172,16 +174,25 @@ impl Selector<'_> {
 
     pub(super) fn guard(&mut self, value: Value, cond: Cond, trap: Trap) {
         let [left, right] = [0, 1].map(|index| self.f[value].args[index]);
-        if cond == Cond::Ne && self.f.is_null(right) {
-            let object = self.register(left);
-            let object = Place::Operand(self.push(regalloc2::Operand::any_use(object)));
-            let check = Check::Flags(Flags::Compare(Size::Dword, object, Source::Imm(0.into())), Cc::NotEqual);
-            self.with_state(value, Some(trap));
-            return self.add(Role::NullGuard, Test { check, sense: true }, |e, test| test.jump(e, false, e.exit));
-        }
-        let test = self.test(cond, left, right);
+        let test = match cond {
+            Cond::Ne if self.f.is_null(right) => return self.null_guard(value, trap, left),
+            // `null` leaves by the same exit, so the load of the class can test for it.
+            Cond::Instance if !self.f.object_stamp(left).non_null => {
+                self.null_guard(value, trap, left);
+                Test { check: Check::Type(self.type_check(cond, left, right, true)), sense: true }
+            }
+            _ => self.test(cond, left, right),
+        };
         self.with_state(value, Some(trap));
         self.add(Role::Guard, test, |e, test| test.jump(e, false, e.exit));
+    }
+
+    fn null_guard(&mut self, guard: Value, trap: Trap, object: Value) {
+        let object = self.register(object);
+        let object = Place::Operand(self.push(regalloc2::Operand::any_use(object)));
+        let check = Check::Flags(Flags::Compare(Size::Dword, object, Source::Imm(0.into())), Cc::NotEqual);
+        self.with_state(guard, Some(trap));
+        self.add(Role::NullGuard, Test { check, sense: true }, |e, test| test.jump(e, false, e.exit));
     }
 
     pub(super) fn branch(&mut self, cond: Cond, left: Value, right: Value) {
@@ -213,26 +224,73 @@ impl Selector<'_> {
         });
     }
 
-    pub(super) fn choose(&mut self, value: Value, cond: Cond, [left, right]: [Value; 2], [x, y]: [Value; 2]) {
-        let (cond, chosen, kept) = if self.prefers_swap(y, x) { (cond.negated(), y, x) } else { (cond, x, y) };
+    pub(super) fn choose(&mut self, value: Value, cond: Cond, compared: [Value; 2], choices: [Value; 2]) {
+        let (cond, [x, y]) =
+            if cond.is_positive() { (cond, choices) } else { (cond.negated(), [choices[1], choices[0]]) };
         let (size, is_float) = (self.size(value), self.ty(value).is_float());
-        let test = self.test(cond, left, right);
-        let kept = if test.simple().is_some() { self.register(kept) } else { self.clean_register(kept) };
-        let result = self.own_register(value);
-        let operands = (self.overwrite(kept, result), self.input(chosen), test);
-        self.pure(operands, move |e, (to, chosen, test)| {
-            if let Some((flags, cc)) = test.simple().filter(|_| !is_float) {
-                flags.set(e);
-                return e.mov_if(cc, size, to, chosen);
-            }
-            let done = e.label();
-            test.jump(e, false, done);
-            if is_float {
-                e.vector2(MOVAPS, to, chosen)
-            } else {
-                e.mov(size, to, chosen)
-            }
-            e.bind(done);
+        if is_float && self.choose_by_mask(value, cond, compared, [x, y]) {
+            return;
+        }
+        let test = self.test(cond, compared[0], compared[1]);
+        let bits = is_float.then(|| [self.temporary(Type::Long), self.temporary(Type::Long)]);
+        let operands = ([self.output(value), self.input(x), self.input(y)], test, bits);
+        self.pure(operands, move |e, (registers, test, bits)| {
+            let (flags, ccs) = match test.check {
+                Check::Flags(flags, cc) => (flags, [Some(cc.negated()), None]),
+                Check::FloatEqual(flags) => (flags, [Some(Cc::NotEqual), Some(Cc::Parity)]),
+                Check::Type(_) => unreachable!("a select compares"),
+            };
+            flags.set(e);
+            let (Some([first, second]), [to, x, y]) = (bits, registers) else {
+                return move_unless(e, size, ccs, registers);
+            };
+            e.vector2(MOVD_STORE.wide(true), x, first);
+            e.vector2(MOVD_STORE.wide(true), y, second);
+            move_unless(e, size, ccs, [first, first, second]);
+            e.vector2(MOVD.wide(true), to, first);
         });
+    }
+
+    /// Chooses between floating-point values without the flags, if that is possible. `cond` is positive.
+    fn choose_by_mask(&mut self, value: Value, cond: Cond, [left, right]: [Value; 2], [x, y]: [Value; 2]) -> bool {
+        let is_double = self.is_double(value);
+        // These instructions give their second operand unless the first is strictly less, or greater.
+        if cond == Cond::FloatLt && ([x, y] == [left, right] || [x, y] == [right, left]) {
+            let opcode = if x == left { Scalar::Minimum } else { Scalar::Maximum }.of(is_double);
+            let operands = (self.float_output(value, x), self.input(y));
+            self.pure(operands, move |e, ([to, x], y)| e.vector3(opcode, to, x, y));
+            return true;
+        }
+        let predicate = [Cond::FloatEq, Cond::FloatLt, Cond::FloatLe].iter().position(|&other| other == cond);
+        let Some(predicate) = predicate.filter(|_| self.cpu.avx && self.ty(left) == self.ty(value)) else {
+            return false;
+        };
+        let compared = (self.temporary(Type::Double), self.input(left), self.place(right));
+        let choices = [self.output(value), self.input(x), self.input(y)];
+        self.pure((compared, choices), move |e, ((mask, left, right), [to, x, y])| {
+            e.vector3_imm(Scalar::Compare.of(is_double), mask, left, right, predicate as u8);
+            e.packed3(VPBLENDVB.at(16).with(mask << 4), to, y, x);
+        });
+        true
+    }
+}
+
+/// `to = y` if one of the conditions holds, and else `to = x`.
+pub fn move_unless(e: &mut Emitter, size: Size, ccs: [Option<Cc>; 2], [to, x, y]: [Reg; 3]) {
+    match ccs {
+        [Some(cc), None] if to == y => e.mov_if(cc.negated(), size, to, x),
+        [Some(first), Some(second)] if to == y => {
+            let done = e.label();
+            e.mov(size, to, to);
+            e.jump_if(first, done);
+            e.mov_if(second.negated(), size, to, x);
+            e.bind(done);
+        }
+        _ => {
+            if to != x {
+                e.mov(size, to, x);
+            }
+            ccs.into_iter().flatten().for_each(|cc| e.mov_if(cc, size, to, y));
+        }
     }
 }

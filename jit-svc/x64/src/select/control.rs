@@ -32,10 +32,14 @@ struct Switch {
 }
 
 impl Switch {
-    /// Compares the distance of the key from `low`, which it leaves in the temporary, with that of `high`.
-    fn compare_range(&self, e: &mut Emitter, low: i32, high: i32) {
-        e.lea(Size::Dword, self.temporary, Mem::at(self.key, low.wrapping_neg()));
-        e.alu_imm(Alu::Cmp, Size::Dword, self.temporary, high.wrapping_sub(low));
+    /// Compares the distance of the key from `low` with that of `high`, and returns the register that has the former.
+    fn compare_range(&self, e: &mut Emitter, low: i32, high: i32) -> Reg {
+        let distance = if low == 0 { self.key } else { self.temporary };
+        if low != 0 {
+            e.lea(Size::Dword, distance, Mem::at(self.key, low.wrapping_neg()));
+        }
+        e.alu_imm(Alu::Cmp, Size::Dword, distance, high.wrapping_sub(low));
+        distance
     }
 
     fn try_run(&self, e: &mut Emitter, run: Run) {
@@ -79,9 +83,9 @@ impl Switch {
         }
         let table = e.label();
         e.tables.push((table, targets));
-        self.compare_range(e, low, high);
+        let index = self.compare_range(e, low, high);
         e.jump_if(Cc::Above, self.default);
-        e.assembler.load_entry(self.temporary, self.temporary, table, e.code_symbol);
+        e.assembler.load_entry(self.temporary, index, table, e.code_symbol);
         e.jump_to(self.temporary);
     }
 }
@@ -124,7 +128,7 @@ impl Selector<'_> {
             remaining -= runs[index].probability;
             first.push(runs.remove(index));
         }
-        let operands = [self.input(key), self.temporary(Type::Int)];
+        let operands = [self.clean_input(key), self.temporary(Type::Int)];
         self.add(Role::Branch, operands, move |e, [key, temporary]| {
             let switch = Switch { key, temporary, default: e.successors[0] };
             first.iter().for_each(|&run| switch.try_run(e, run));

@@ -6,7 +6,7 @@ use craton_ir::{Binary, Type, Unary, Value};
 
 use super::Selector;
 use crate::machine::Literal;
-use crate::operand::Place;
+use crate::operand::{Place, R};
 
 /// The immediate of `roundsd` for `Rint`, `Floor` or `Ceil`, with the inexact exception suppressed.
 pub fn rounding(op: Unary) -> u8 {
@@ -44,7 +44,7 @@ impl Selector<'_> {
     }
 
     /// The result and the first operand, which are one register without AVX.
-    fn float_output(&mut self, value: Value, left: Value) -> [crate::operand::R; 2] {
+    pub(super) fn float_output(&mut self, value: Value, left: Value) -> [R; 2] {
         if self.cpu.avx { [self.output(value), self.input(left)] } else { [self.output_over(value, left); 2] }
     }
 

@@ -6,6 +6,7 @@ use craton_ir::{Binary, Op, Type, Unary, Value};
 use regalloc2::{Operand, OperandPos};
 
 use super::Selector;
+use super::condition::move_unless;
 use crate::operand::Address;
 
 impl Selector<'_> {
@@ -162,10 +163,10 @@ impl Selector<'_> {
     /// `left`, or `right` if `left` compares with it as `replaced`.
     fn extreme(&mut self, value: Value, replaced: Cc, left: Value, right: Value) {
         let size = self.size(value);
-        let operands = [self.output_over(value, left), self.input(right)];
-        self.pure(operands, move |e, [to, right]| {
-            e.alu(Alu::Cmp, size, to, right);
-            e.mov_if(replaced, size, to, right);
+        let operands = [self.output(value), self.input(left), self.input(right)];
+        self.pure(operands, move |e, registers @ [_, left, right]| {
+            e.alu(Alu::Cmp, size, left, right);
+            move_unless(e, size, [Some(replaced), None], registers);
         });
     }
 

@@ -21,7 +21,7 @@ pub mod vector_plan;
 use cranelift_entity::EntityRef;
 use craton_abi::code::Target;
 use craton_assembler::Symbol;
-use craton_ir::{Function, Op, State, Type, Value, Writes};
+use craton_ir::{Binary, Function, Op, State, Type, Value, Writes};
 use craton_layout::profile::Trap;
 use regalloc2::{Operand, OperandConstraint, OperandKind, OperandPos, VReg};
 use rustc_hash::FxHashMap;
@@ -147,7 +147,18 @@ impl Selector<'_> {
         } else {
             self.current_block().params = f[block].params.iter().map(|&param| self.own_register(param)).collect();
         }
-        for &value in &f[block].insts {
+        // The step of a variable comes after its other uses, so that it needs no second register.
+        let (&last, body) = f[block].insts.split_last().expect("a block ends with a terminator");
+        let is_step = |value: &Value| {
+            matches!(f[*value].op, Op::Binary(Binary::Add))
+                && f.as_integer(f[*value].args[1]).is_some()
+                && f[f[*value].args[0]].op == Op::Param
+                && f[last].op == Op::Jump
+                && f[last].args.contains(value)
+        };
+        let steps: SmallVec<[Value; 4]> =
+            body.iter().copied().filter(|&value| self.is_used_once(value) && is_step(&value)).collect();
+        for &value in body.iter().filter(|value| !steps.contains(value)).chain(&steps).chain([&last]) {
             self.select(value)?;
             let op = f[value].op;
             if op.is_safepoint() || op.writes() != Writes::Nothing || matches!(op, Op::Leaf(_)) {

@@ -4,9 +4,9 @@ use std::mem::offset_of;
 
 use craton_abi::code::Target;
 use craton_assembler::{Alu, Cc, Label, Mem, Reg, Rm, Size, Symbol};
-use craton_ir::{Cond, ObjectStamp, Type, Value};
+use craton_ir::{Cond, ObjectStamp, Op, Type, Value};
 use craton_layout::object::{CLASS_OFFSET, REFERENCE_SHIFT};
-use craton_layout::{Class, SecondarySlot};
+use craton_layout::{Class, Ptr, SecondarySlot};
 
 use super::Selector;
 use crate::emitter::Emitter;
@@ -16,7 +16,7 @@ const SLOT_BYTES: i32 = size_of::<SecondarySlot>() as i32;
 
 #[derive(Clone, Copy)]
 enum Supertype {
-    /// It has no subtype but itself.
+    /// The subject is an object, and this `is_exact`.
     Exact(Symbol),
     Primary {
         class: Symbol,
@@ -41,10 +41,15 @@ pub struct TypeCheck {
     subject: R,
     /// For an object: a temporary for its class.
     class: Option<R>,
-    is_object: bool,
+
     /// The outcome for `null`, if the object may be that.
     for_null: Option<bool>,
     supertype: Supertype,
+}
+
+/// Whether the class has no subtype but itself.
+pub fn is_exact(class: Ptr<Class>) -> bool {
+    ObjectStamp::instance_of(class).exact
 }
 
 pub fn class_field(object: Reg) -> Mem {
@@ -90,7 +95,7 @@ impl TypeCheck {
         };
         let search = match self.supertype {
             Supertype::Exact(class) => {
-                compare(if self.is_object { class_field(subject).into() } else { subject.into() }, class);
+                compare(class_field(subject).into(), class);
                 None
             }
             Supertype::Primary { class, offset } => {
@@ -130,26 +135,30 @@ impl TypeCheck {
 
 impl Selector<'_> {
     /// For `Instance`, `Castable` and `Subtype`.
-    pub(super) fn type_check(&mut self, cond: Cond, subject: Value, supertype: Value) -> TypeCheck {
+    pub(super) fn type_check(&mut self, cond: Cond, subject: Value, supertype: Value, is_non_null: bool) -> TypeCheck {
         let is_object = cond != Cond::Subtype;
         let supertype = match self.f.as_class(supertype).map(|class| (class, self.symbol(Target::Class(class)))) {
             None => Supertype::Variable { class: self.clean_input(supertype), slot: self.temporary(Type::Int) },
-            Some((known, class)) if ObjectStamp::instance_of(known).exact => Supertype::Exact(class),
+            Some((known, class)) if is_object && is_exact(known) => Supertype::Exact(class),
             Some((known, class)) if known.check_offset != Class::SECONDARY_CHECK => {
                 Supertype::Primary { class, offset: known.check_offset as i32 }
             }
             Some((known, class)) => Supertype::Secondary {
                 class,
                 hash: known.secondary_hash as i32,
-                may_be_equal: !(is_object && known.is_interface()),
+                may_be_equal: !(known.is_interface() && (is_object || self.f[subject].op == Op::ClassOf)),
                 slot: self.temporary(Type::Int),
             },
         };
+        if is_object && is_non_null {
+            let object = self.register(subject);
+            self.probe(object, CLASS_OFFSET as i32);
+        }
+        self.draft.reads_heap = true;
         TypeCheck {
             subject: self.clean_input(subject),
             class: (is_object && !matches!(supertype, Supertype::Exact(_))).then(|| self.temporary(Type::Int)),
-            is_object,
-            for_null: (is_object && !self.f.object_stamp(subject).non_null).then_some(cond == Cond::Castable),
+            for_null: (is_object && !is_non_null).then_some(cond == Cond::Castable),
             supertype,
         }
     }

@@ -363,7 +363,9 @@ impl Generator {
                 19 => self.bulk(),
                 20 | 21 => {
                     let (cond, [a, b]) = self.condition(Cond::FloatNotLe);
-                    let args = [a, b, self.value(ty), self.value(ty)];
+                    let any = [a, b, self.value(ty), self.value(ty)];
+                    let args = self.pick(&[any, any, [a, b, a, b], [a, b, b, a]]);
+                    let ty = self.f[args[2]].ty;
                     self.add(Op::Select(cond), ty, &args);
                 }
                 22 | 23 => {
