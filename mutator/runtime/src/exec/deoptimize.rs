@@ -19,6 +19,8 @@ use super::frames::{Anchor, Frame, FrameKind, Optimized, invoked_entry};
 use crate::code::table_entry;
 use crate::{Handle, JavaResult, Thread, Value, vm};
 
+const MAX_EXITS_OF_RETIRED_CODE: u32 = 64;
+
 /// A scope with its values at hand.
 struct Rebuilt {
     scope: &'static Scope,
@@ -152,7 +154,12 @@ impl Thread {
         }
         let is_new = trap.is_some_and(|trap| !scope.method.has_trapped(scope.bci.into(), trap));
         trap.inspect(|&trap| scope.method.record_trap(scope.bci.into(), trap));
-        if code.is_current() && vm().layers.tiering.should_retire(code, trap, is_new) {
+        if !code.is_current() {
+            // Code calls itself directly, so a recursion makes new frames of it even once it is retired.
+            if code.exits.fetch_add(1, Ordering::Relaxed) >= MAX_EXITS_OF_RETIRED_CODE {
+                self.invalidate(code);
+            }
+        } else if vm().layers.tiering.should_retire(code, trap, is_new) {
             code.retire();
         }
     }

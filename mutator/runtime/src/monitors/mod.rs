@@ -80,7 +80,21 @@ impl Thread {
     }
 
     fn try_enter(&self, object: Handle) -> bool {
-        self.try_fast_lock(object) || self.with_monitor(object, |monitor| monitor.try_enter(self.identity.get(), 1))
+        let enter = |monitor: &mut Monitor| {
+            let has_entered = monitor.try_enter(self.identity.get(), 1);
+            self.move_to_lock_stack(monitor, has_entered.into());
+            has_entered
+        };
+        self.try_fast_lock(object) || self.with_monitor(object, enter)
+    }
+
+    /// Moves up to `count` re-entries of an owned monitor to the lock stack, where generated code enters and leaves
+    /// further ones. The first entry stays, so the last to leave the stack finds the lock inflated.
+    fn move_to_lock_stack(&self, monitor: &mut Monitor, count: u32) {
+        let room = LOCK_STACK_SLOTS as u32 - 1 - self.block.lock_top.get();
+        let count = count.min(monitor.depth.saturating_sub(1)).min(room);
+        monitor.depth -= count;
+        self.set_fast_locked(self.fast_locked().chain(std::iter::repeat_n(monitor.object, count as usize)));
     }
 
     fn as_carrier(&self) -> Waiter {
@@ -157,6 +171,7 @@ impl Thread {
             if monitor.depth == 0 {
                 monitor.release();
             }
+            self.move_to_lock_stack(monitor, LOCK_STACK_SLOTS as u32 - 2);
         };
         self.as_owner(object, exit).is_some()
     }

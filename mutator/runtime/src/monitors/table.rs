@@ -78,7 +78,7 @@ pub(super) struct Monitor {
     /// A root.
     pub object: u32,
     pub owner: Owner,
-    /// How many times an `Owner::Thread` has entered.
+    /// How many times an `Owner::Thread` has entered, apart from entries on its lock stack.
     pub depth: u32,
     /// Those that want the lock. Both kinds are woken, as an unmounted thread may need the carrier of the other.
     pub entering_carriers: Queue,
@@ -164,9 +164,9 @@ impl Thread {
             bucket.len() - 1
         });
         let monitor = &mut bucket[index];
-        if monitor.owner == Owner::FastLocker && self.has_fast_locked(object) {
+        if self.has_fast_locked(object) {
             monitor.owner = Owner::Thread(self.identity.get());
-            monitor.depth = self.remove_fast_locks(reference);
+            monitor.depth += self.remove_fast_locks(reference);
         }
         let result = work(monitor);
         if monitor.is_idle() {
