@@ -58,16 +58,10 @@ impl Parser<'_, '_> {
                 && class.check_offset == Class::SECONDARY_CHECK
                 && !self.has_trapped(Trap::TypeProfile)
             {
-                self.guard_class(object, only)?;
+                let (actual, expected) = (self.ir.class_of(self.ir.refined(object)), self.class_constant(only));
+                self.guard(Cond::Eq, actual, expected, Trap::TypeProfile)?;
             }
         }
         Ok(Some(class))
-    }
-
-    /// An object that is not null, as one of exactly the class that the profile has seen.
-    pub fn guard_class(&mut self, object: Value, class: Ptr<Class>) -> Flow<Value> {
-        let (actual, expected) = (self.ir.class_of(self.ir.refined(object)), self.class_constant(class));
-        let token = self.guard(Cond::Eq, actual, expected, Trap::TypeProfile)?;
-        Ok(self.ir.refine(object, ObjectStamp::exactly(class), token))
     }
 }

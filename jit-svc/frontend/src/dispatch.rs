@@ -1,16 +1,19 @@
 //! Finds the callees of virtual and interface calls: by the receiver's stamp, the class hierarchy, or the profile.
 
 use craton_abi::calls::RuntimeCall;
-use craton_ir::{Callee, Cond, Const, ObjectStamp, Stamp};
+use craton_ir::{Callee, Cond, Const, ObjectStamp, Stamp, Value};
 use craton_layout::profile::{Trap, TypeCounts};
 use craton_layout::{BasicType, Class, Method, Ptr};
 
 use crate::branches::MIN_SAMPLES;
 use crate::calls::Call;
 use crate::parser::{Dead, Flow, Parser};
+use crate::policy::WARM;
 
-/// A class with a smaller share of the receivers gets no test of its own, unless that makes the call unnecessary.
+/// A callee with a smaller share of the calls gets no test of its own, unless that makes the call unnecessary.
 const MIN_SHARE: f32 = 0.15;
+/// With this share, a test is cheaper than the search for an interface even if the callee is only called.
+const DOMINANT_SHARE: f32 = 0.6;
 
 pub struct VirtualSite {
     pub method: Ptr<Method>,
@@ -22,10 +25,10 @@ pub struct VirtualSite {
     pub checked_interface: Option<Ptr<Class>>,
 }
 
-/// A class that the profile has seen.
-struct Receiver {
-    class: Ptr<Class>,
+/// A callee that the profile has seen, with the classes that select it.
+struct Candidate {
     target: Ptr<Method>,
+    classes: Vec<Ptr<Class>>,
     share: f32,
 }
 
@@ -44,12 +47,8 @@ impl Parser<'_, '_> {
         if let Some((target, call)) = self.proven_target(site, call) {
             return Err(self.call_selected(site, target, &call));
         }
-        let (receivers, is_complete) = self.profiled_receivers(site, call);
-        let may_guess = is_complete && !self.has_trapped(Trap::TypeProfile);
-        if receivers.len() > 1 && receivers.iter().all(|other| other.target == receivers[0].target) {
-            self.test_table_entry(site, receivers[0].target, call, may_guess)?;
-        }
-        self.test_classes(site, &receivers, call, may_guess)?;
+        let (candidates, is_complete) = self.candidates(site, call);
+        self.test_candidates(site, &candidates, call, is_complete && !self.has_trapped(Trap::TypeProfile))?;
         self.check_interface(site, call)?;
         let is_interface = site.method.class.is_interface();
         self.log_decision(site.method, Err("many receivers"), call.frequency);
@@ -79,8 +78,8 @@ impl Parser<'_, '_> {
         Some((target, call.with_receiver(receiver, 1.0)))
     }
 
-    /// The classes that the receiver may have here, and whether the profile has seen no other.
-    fn profiled_receivers(&mut self, site: &VirtualSite, call: &Call) -> (Vec<Receiver>, bool) {
+    /// The callees that are possible here, the most frequent first, and whether the profile has seen no other.
+    fn candidates(&mut self, site: &VirtualSite, call: &Call) -> (Vec<Candidate>, bool) {
         let mut types = self.scope.profile.types(self.scope.bci).unwrap_or_default();
         if let Some(bound) = self.ir.object_stamp(call.arguments[0]).class {
             types.classes.retain(|row| row.0.is_subtype_of(bound));
@@ -93,64 +92,90 @@ impl Parser<'_, '_> {
             };
         }
         let total = types.classes.iter().map(|row| u64::from(row.1)).sum::<u64>() + u64::from(types.others);
-        let receiver = |&(class, count): &(Ptr<Class>, u32)| {
-            Some(Receiver {
-                class,
-                target: self.oracle.select(class, site.method)?,
-                share: count as f32 / total.max(1) as f32,
-            })
-        };
-        let receivers: Vec<_> = types.classes.iter().filter_map(receiver).collect();
-        let is_complete = types.others == 0 && receivers.len() == types.classes.len() && total >= MIN_SAMPLES;
-        (receivers, is_complete)
-    }
-
-    /// Where several classes inherit one implementation, one test of the virtual table serves them all.
-    fn test_table_entry(&mut self, site: &VirtualSite, target: Ptr<Method>, call: &Call, may_guess: bool) -> Flow {
-        if site.method.class.is_interface()
-            || target.class.is_interface()
-            || !self.is_worth_expanding(target, call, 1.0)
-        {
-            return Ok(());
-        }
-        let class = self.ir.class_of(call.arguments[0]);
-        let entry = self.load_immutable(class, BasicType::Int, site.method.table_offset as usize, Stamp::Any);
-        let expected = self.ir.constant(Const::Method(target));
-        let call_target = |parser: &mut Self, token| {
-            let receiver = parser.ir.refine(call.arguments[0], ObjectStamp::instance_of(target.class), token);
-            parser.call_selected(site, target, &call.with_receiver(receiver, 1.0))
-        };
-        if may_guess {
-            let token = self.guard(Cond::Eq, entry, expected, Trap::TypeProfile)?;
-            return Err(call_target(self, token));
-        }
-        self.branch_off(Cond::Eq, [entry, expected], 0.9, |parser| call_target(parser, None))?;
-        self.check_interface(site, call)?;
-        Err(self.emit_call(Callee::Virtual(site.method), call))
-    }
-
-    /// Tests for each class whose callee gains by being known.
-    fn test_classes(&mut self, site: &VirtualSite, receivers: &[Receiver], call: &Call, may_guess: bool) -> Flow {
-        let expands: Vec<bool> =
-            (receivers.iter()).map(|receiver| self.is_worth_expanding(receiver.target, call, receiver.share)).collect();
-        let replaces_call =
-            may_guess && expands.first() == Some(&true) && (receivers.len() <= 2 || !expands.contains(&false));
-        let mut remaining = 1.0;
-        for (index, &Receiver { class, target, share }) in receivers.iter().enumerate() {
-            if replaces_call && index + 1 == receivers.len() {
-                let receiver = self.guard_class(call.arguments[0], class)?;
-                return Err(self.call_selected(site, target, &call.with_receiver(receiver, share)));
+        let mut is_complete = types.others == 0 && total >= MIN_SAMPLES;
+        let mut candidates: Vec<Candidate> = Vec::new();
+        for (class, count) in types.classes {
+            let share = count as f32 / total.max(1) as f32;
+            let Some(target) = self.oracle.select(class, site.method) else {
+                is_complete = false;
+                continue;
+            };
+            match candidates.iter_mut().find(|candidate| candidate.target == target) {
+                Some(candidate) => {
+                    candidate.classes.push(class);
+                    candidate.share += share;
+                }
+                None => candidates.push(Candidate { target, classes: vec![class], share }),
             }
-            let saves_search = site.method.class.is_interface() && share > 0.6;
-            if replaces_call || saves_search || expands[index] && share >= MIN_SHARE {
-                let operands = [self.ir.class_of(call.arguments[0]), self.class_constant(class)];
-                self.branch_off(Cond::Eq, operands, (share / remaining).min(0.99), |parser| {
-                    let receiver = parser.ir.refine(call.arguments[0], ObjectStamp::exactly(class), None);
-                    parser.call_selected(site, target, &call.with_receiver(receiver, share))
-                })?;
+        }
+        candidates.sort_by(|a, b| b.share.total_cmp(&a.share));
+        (candidates, is_complete)
+    }
+
+    /// Tests for each callee that gains by being known, and goes on for the others.
+    fn test_candidates(&mut self, site: &VirtualSite, candidates: &[Candidate], call: &Call, may_guess: bool) -> Flow {
+        let expands: Vec<bool> = candidates
+            .iter()
+            .map(|candidate| self.is_worth_expanding(candidate.target, call, candidate.share))
+            .collect();
+        let replaces_call =
+            may_guess && expands.first() == Some(&true) && (expands.len() <= 2 || !expands.contains(&false));
+        let mut remaining = 1.0;
+        for (index, candidate) in candidates.iter().enumerate() {
+            let share = candidate.share;
+            let saves_search =
+                site.method.class.is_interface() && candidate.classes.len() == 1 && share > DOMINANT_SHARE;
+            let is_guarded = replaces_call && index + 1 == candidates.len();
+            if replaces_call || call.frequency >= WARM && (saves_search || expands[index] && share >= MIN_SHARE) {
+                self.test_candidate(site, candidate, call, (share / remaining).min(0.99), is_guarded)?;
                 remaining = (remaining - share).max(f32::EPSILON);
             }
         }
+        Ok(())
+    }
+
+    /// Calls the candidate where the receiver selects it. Elsewhere it goes on, or deoptimizes if `is_guarded`.
+    fn test_candidate(
+        &mut self,
+        site: &VirtualSite,
+        candidate: &Candidate,
+        call: &Call,
+        probability: f32,
+        is_guarded: bool,
+    ) -> Flow {
+        let (target, receiver) = (candidate.target, call.arguments[0]);
+        let class = self.ir.class_of(receiver);
+        let mut stamp = ObjectStamp::instance_of(target.class);
+        let tests: Vec<[Value; 2]> = match candidate.classes[..] {
+            [only] => {
+                stamp = ObjectStamp::exactly(only);
+                vec![[class, self.class_constant(only)]]
+            }
+            // The virtual table tells also for the classes that the profile has not seen.
+            _ if !site.method.class.is_interface() => {
+                let entry = self.load_immutable(class, BasicType::Int, site.method.table_offset as usize, Stamp::Any);
+                vec![[entry, self.ir.constant(Const::Method(target))]]
+            }
+            _ => candidate.classes.iter().map(|&other| [class, self.class_constant(other)]).collect(),
+        };
+        let (mut matches, mut token) = (Vec::new(), None);
+        let others = tests.iter().enumerate().try_for_each(|(index, &[a, b])| {
+            let mut note_match = |parser: &mut Self| {
+                matches.push(parser.exit(None));
+                Dead
+            };
+            if is_guarded && index + 1 == tests.len() {
+                token = self.guard(Cond::Eq, a, b, Trap::TypeProfile)?.filter(|_| index == 0);
+                return Err(note_match(self));
+            }
+            self.branch_off(Cond::Eq, [a, b], probability / (tests.len() - index) as f32, note_match)
+        });
+        let others = others.map(|()| self.ir.current_block());
+        if self.join_exits(&matches).is_ok() {
+            let receiver = self.ir.refine(receiver, stamp, token);
+            self.call_selected(site, target, &call.with_receiver(receiver, candidate.share));
+        }
+        self.ir.switch_to(others?);
         Ok(())
     }
 

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use craton_abi::{PoolKinds, frame, method_code};
 use craton_bytecode::{Analysis, Frame as Kinds, MethodDescriptor, SlotKind};
 use craton_ir::{Access, Alias, Block, Builder, Function, ObjectStamp, Order, Stamp, Type, Value};
+use craton_layout::profile::Trap;
 use craton_layout::{BasicType, Bci, Kind, Method, Ptr};
 use craton_oracle::Oracle;
 
@@ -73,6 +74,7 @@ impl Parser<'_, '_> {
         }
         self.set_arguments(&arguments);
         self.ir.entry_state = Some(self.state_before());
+        self.ir.may_guess_at_entry = !self.has_trapped(Trap::Speculation);
         self.lock_method();
     }
 

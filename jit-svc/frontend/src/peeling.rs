@@ -26,6 +26,11 @@ pub fn recursive_sites(method: &Method) -> usize {
     instructions.filter(|at| is_recursive(method, &at.instruction)).count()
 }
 
+/// Whether the method neither calls, allocates nor writes.
+pub fn is_effect_free(method: &Method) -> bool {
+    craton_bytecode::instructions(&method.code).map_while(Result::ok).all(|at| is_repeatable(&at.instruction))
+}
+
 fn is_recursive(method: &Method, instruction: &Instruction<'_>) -> bool {
     let &Instruction::Invoke(_, index) = instruction else { return false };
     let member = method.class.pool.member(index);

@@ -6,14 +6,15 @@ use craton_layout::{ClassFlags, Method, MethodFlags, Ptr};
 
 use crate::calls::Call;
 use crate::parser::Parser;
-use crate::peeling::{quick_paths, recursive_sites};
+use crate::peeling::{is_effect_free, quick_paths, recursive_sites};
 
 /// In bytes of bytecode: no larger than its call.
 const TRIVIAL_BYTES: usize = 10;
+const TRIVIAL_LEAF_BYTES: usize = 20;
 const SMALL_BYTES: usize = 40;
 const HOT_BYTES: usize = 330;
 /// Executions of a site for each execution of the root.
-const WARM: f32 = 0.02;
+pub const WARM: f32 = 0.02;
 const HOT: f32 = 0.2;
 /// A callee whose own optimized code is larger than this gains little from its caller.
 const BIG_CODE_BYTES: u32 = 2000;
@@ -93,19 +94,20 @@ impl Parser<'_, '_> {
             let is_chain = !method.is_static() && self.is_known_object(call.arguments[0]);
             refuse_if(activations > if is_chain { MAX_CHAIN } else { recursion_limit(&method) }, "recursive")?;
         }
-        if bytes <= TRIVIAL_BYTES {
+        if bytes <= TRIVIAL_BYTES || bytes <= TRIVIAL_LEAF_BYTES && graph <= MAX_GRAPH && is_effect_free(&method) {
             return whole("trivial", true);
         }
         refuse_if(self.scope.chosen_depth >= MAX_CHOSEN_DEPTH, "too deep")?;
         refuse_if(graph > MAX_GRAPH, "the graph is full")?;
-        refuse_if(frequency < WARM, "cold")?;
+        let weight = frequency * (EASY_GRAPH as f32 / graph as f32).min(1.0).powi(2);
+        refuse_if(weight < WARM, "cold")?;
         let profile = self.oracle.profile(method);
         refuse_if(profile.optimized_bytes > BIG_CODE_BYTES && !specializes && activations == 0, "has big code")?;
         if bytes <= SMALL_BYTES {
             return whole("small", false);
         }
         refuse_if(bytes > if specializes { 2 * HOT_BYTES } else { HOT_BYTES }, "too large")?;
-        refuse_if(frequency * (EASY_GRAPH as f32 / graph as f32).min(1.0).powi(2) < HOT, "not hot enough")?;
+        refuse_if(weight < HOT, "not hot enough")?;
         refuse_if(profile.entries == 0, "no profile")?;
         whole("hot", false)
     }
