@@ -33,9 +33,9 @@ fn a_jni_library_sees_what_it_sees_on_hotspot() {
 }
 
 #[test]
-fn an_agent_transforms_a_class_as_it_loads() {
+fn agents_transform_classes_from_the_start_or_once_attached() {
     let folder = TempDir::new().unwrap();
-    fs::write(folder.path().join("manifest"), "Premain-Class: Agent\n").unwrap();
+    fs::write(folder.path().join("manifest"), "Premain-Class: Agent\nAgent-Class: Attaching\n").unwrap();
     let mut jar = jdk_tool("jar");
     jar.args("--create --file agent.jar --manifest manifest -C".split(' ')).arg(classes(&fixture("agent"))).arg(".");
     Outcome::of(jar.current_dir(&folder)).assert_success();
@@ -43,15 +43,26 @@ fn an_agent_transforms_a_class_as_it_loads() {
         let outcome = Outcome::of(vm.args(["-javaagent:agent.jar=other", "Agent"]).current_dir(&folder));
         assert_eq!(outcome.assert_success(), "96\nother\n");
     }
+    for mut vm in [craton(), jdk_tool("java")] {
+        let outcome = Outcome::of(
+            vm.args("-Djdk.attach.allowAttachSelf -cp agent.jar Attaching".split(' ')).current_dir(&folder),
+        );
+        assert!(outcome.stderr.contains("WARNING: A Java agent has been loaded dynamically"), "{outcome:?}");
+        assert!(outcome.assert_success().ends_with("Agent JAR not found or no Agent-Class attribute\n96\nlater\n"));
+    }
 }
 
 #[test]
-fn sigquit_prints_the_threads_and_their_deadlock() {
+fn jstack_and_sigquit_print_the_threads_and_their_deadlock() {
     let mut vm = Running::start(craton().arg("-cp").arg(classes(&fixture("dump"))).arg("Deadlock"));
     assert_eq!(vm.ask("ready"), "ready");
+    let pid = vm.pid().to_string();
+    let attached = Outcome::of(jdk_tool("jstack").arg(&pid)).assert_success();
+    assert!(attached.contains("which is held by \"right\""), "{attached}");
     kill_process(Pid::from_raw(vm.pid() as i32).unwrap(), Signal::QUIT).unwrap();
     eventually("the dump", || vm.stdout().contains("which is held by \"left\"").then_some(()));
     let dump = vm.finish().assert_success();
+    assert!(!PathBuf::from(format!("/tmp/.java_pid{pid}")).exists());
     let left = dump.split("\n\n").find(|section| section.starts_with("\"left\" #")).unwrap();
     for part in
         ["State: BLOCKED", "at Deadlock.lambda$start$0(Deadlock.java:7)", "- waiting to lock <", "(a java.lang.String)"]

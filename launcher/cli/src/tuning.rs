@@ -86,6 +86,8 @@ impl Tuning {
         }
         let percent = |value| within(flag, value, 0.0..=100.0);
         match (flag.name, value) {
+            ("DisableAttachMechanism", Value::Switch(on)) => options.disable_attach = on,
+            ("EnableDynamicAgentLoading", Value::Switch(on)) => options.dynamic_agents = Some(on),
             ("DisableExplicitGC", Value::Switch(on)) => options.disable_explicit_gc = on,
             ("ReduceSignalUsage", Value::Switch(on)) => options.reduce_signal_usage = on,
             ("UseContainerSupport", Value::Switch(on)) => options.ignore_container_limits = !on,

@@ -28,7 +28,10 @@ fn run_main(options: VmOptions, services: Services) {
         natives: craton_jdk::natives(),
         tiering: craton_tiering::create(&options),
         leaf: craton_leaves::address,
-        at_exit: stats::write,
+        at_exit: || {
+            stats::write();
+            craton_attach::remove_socket();
+        },
     };
     let vm = Vm::start(options, services, layers).unwrap_or_else(|error| fail(error));
     let thread = Thread::attach();

@@ -30,8 +30,8 @@ pub static NATIVES: &[NativeClass] = &[natives!("sun/instrument/InstrumentationI
         class_array(thread, root().classes().filter(|class| !class.is_primitive()))
     },
     "getInitiatedClasses0" => |thread: &'static Thread, _: Handle, _: i64, loader: Option<Handle>| {
-        let named = thread.loader_of(loader).classes.entries();
-        class_array(thread, named.flat_map(|class| std::iter::successors(Some(class), |class| class.array_class.get())))
+        let with_arrays = |class: Ptr<Class>| std::iter::successors(Some(class), |class| class.array_class.get());
+        class_array(thread, thread.loader_of(loader).classes.entries().flat_map(with_arrays))
     },
     "getObjectSize0" => object_size,
 })];

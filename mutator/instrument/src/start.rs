@@ -2,32 +2,63 @@
 
 use std::path::Path;
 
-use craton_runtime::{Handle, JavaResult, Thread, Value, vm};
+use craton_runtime::{Handle, JavaResult, Thread, vm};
+use parking_lot::Mutex;
 
 use crate::{INSTRUMENTATION, search_path};
+
+const AGENTMAIN: &str = "loadClassAndCallAgentmain";
+
+/// The jar of each agent, by number.
+static JARS: Mutex<Vec<String>> = Mutex::new(Vec::new());
+
+/// When an agent starts.
+struct Occasion {
+    /// The manifest's attribute that names the class.
+    attribute: &'static str,
+    /// The method of `InstrumentationImpl` that calls it.
+    caller: &'static str,
+    warns: bool,
+}
 
 /// Calls `premain` of each `-javaagent`.
 pub fn start_agents(thread: &'static Thread) -> JavaResult<()> {
     vm().options.java_agents.iter().try_for_each(|agent| {
-        let jar = thread.new_string(&agent.jar.to_string_lossy())?;
-        search_path::append_to_system(thread, jar)?;
-        let options = agent.options.as_deref().map(|options| thread.new_string(options)).transpose()?;
-        start(thread, jar, "Premain-Class", "loadClassAndCallPremain", options)
+        let occasion = Occasion { attribute: "Premain-Class", caller: "loadClassAndCallPremain", warns: false };
+        add_and_start(thread, &agent.jar.to_string_lossy(), agent.options.as_deref(), occasion)
     })
+}
+
+/// Calls `agentmain` for a tool that has attached.
+pub fn start_attached_agent(thread: &'static Thread, jar: &str, options: Option<&str>) -> JavaResult<()> {
+    let module = thread.new_string("java.instrument")?.into();
+    thread.call_static(
+        "jdk/internal/module/Modules",
+        "loadModule",
+        "(Ljava/lang/String;)Ljava/lang/Module;",
+        &[module],
+    )?;
+    let warns = vm().options.dynamic_agents.is_none() && !JARS.lock().iter().any(|known| known == jar);
+    add_and_start(thread, jar, options, Occasion { attribute: "Agent-Class", caller: AGENTMAIN, warns })
 }
 
 /// For the `Launcher-Agent-Class` of an executable jar.
 pub fn start_launcher_agent(thread: &'static Thread, jar: Handle) -> JavaResult<()> {
-    start(thread, jar, "Launcher-Agent-Class", "loadClassAndCallAgentmain", Some(thread.new_string("")?))
+    start(thread, jar, Some(""), Occasion { attribute: "Launcher-Agent-Class", caller: AGENTMAIN, warns: false })
 }
 
-fn start(
-    thread: &'static Thread,
-    jar: Handle,
-    class_attribute: &str,
-    caller: &str,
-    options: Option<Handle>,
-) -> JavaResult<()> {
+pub fn jar_of(thread: &'static Thread, _: Handle, number: i64) -> JavaResult<Handle> {
+    let jar = JARS.lock()[number as usize].clone();
+    thread.new_string(&jar)
+}
+
+fn add_and_start(thread: &'static Thread, jar: &str, options: Option<&str>, occasion: Occasion) -> JavaResult<()> {
+    let jar = thread.new_string(jar)?;
+    search_path::append_to_system(thread, jar)?;
+    start(thread, jar, options, occasion)
+}
+
+fn start(thread: &'static Thread, jar: Handle, options: Option<&str>, occasion: Occasion) -> JavaResult<()> {
     let file = search_path::open_jar(thread, jar)?;
     let manifest = thread.call_virtual("getManifest", "()Ljava/util/jar/Manifest;", &[file.into()])?;
     thread.call_virtual("close", "()V", &[file.into()])?;
@@ -41,8 +72,8 @@ fn start(
         Ok(value.handle().map(Handle::string))
     };
     let jar = jar.string();
-    let Some(class_name) = attribute(class_attribute)? else {
-        let message = format!("Failed to find {class_attribute} manifest attribute in {jar}");
+    let Some(class_name) = attribute(occasion.attribute)? else {
+        let message = format!("Failed to find {} manifest attribute in {jar}", occasion.attribute);
         return Err(thread.throw("java/lang/IllegalArgumentException", message));
     };
     for entry in attribute("Boot-Class-Path")?.unwrap_or_default().split_whitespace() {
@@ -51,16 +82,14 @@ fn start(
             search_path::append_to_boot(thread, thread.new_string(&path.to_string_lossy())?)?;
         }
     }
-    let instrumentation = thread.construct(
-        INSTRUMENTATION,
-        "(JZZZ)V",
-        &[Value::Long(next_number()), false.into(), false.into(), false.into()],
-    )?;
+    let number = {
+        let mut jars = JARS.lock();
+        jars.push(jar);
+        jars.len() as i64 - 1
+    };
+    let arguments = [number.into(), false.into(), false.into(), occasion.warns.into()];
+    let instrumentation = thread.construct(INSTRUMENTATION, "(JZZZ)V", &arguments)?;
+    let options = options.map(|options| thread.new_string(options)).transpose()?;
     let arguments = [instrumentation.into(), thread.new_string(class_name.trim())?.into(), options.into()];
-    thread.call_virtual(caller, "(Ljava/lang/String;Ljava/lang/String;)V", &arguments).map(drop)
-}
-
-fn next_number() -> i64 {
-    static NEXT: std::sync::atomic::AtomicI64 = std::sync::atomic::AtomicI64::new(0);
-    NEXT.fetch_add(1, std::sync::atomic::Ordering::Relaxed)
+    thread.call_virtual(occasion.caller, "(Ljava/lang/String;Ljava/lang/String;)V", &arguments).map(drop)
 }

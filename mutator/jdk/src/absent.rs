@@ -6,10 +6,7 @@ use craton_native::absent;
 absent! {
     JVM_CreateThreadSnapshot, JVM_DefineArchivedModules, JVM_DumpClassListToFile, JVM_DumpDynamicArchive,
     JVM_FindScopedValueBindings, JVM_LogLambdaFormInvoker, JVM_LookupLambdaProxyClassFromArchive,
-    JVM_MaxObjectInspectionAge, JVM_PrintWarningAtDynamicAgentLoad, JVM_RegisterContinuationMethods,
-    JVM_RegisterLambdaProxyClassForArchiving, JVM_SetCurrentThread, JVM_SetStackWalkContinuation,
-    JVM_TakeVirtualThreadListToUnblock, JVM_VirtualThreadDisableSuspend, JVM_VirtualThreadEnd, JVM_VirtualThreadMount,
-    JVM_VirtualThreadPinnedEvent, JVM_VirtualThreadStart, JVM_VirtualThreadUnmount,
+    JVM_PrintWarningAtDynamicAgentLoad, JVM_RegisterLambdaProxyClassForArchiving,
 }
 
 // Only natives that have a Rust implementation would call these.
@@ -40,8 +37,11 @@ absent! {
     JVM_IsForeignLinkerSupported, JVM_IsHiddenClass, JVM_IsPreviewEnabled, JVM_IsRecord, JVM_LatestUserDefinedLoader,
     JVM_LookupDefineClass, JVM_MaxMemory, JVM_MoreStackWalk, JVM_NeedsClassInitBarrierForCDS, JVM_NewArray,
     JVM_NewInstanceFromConstructor, JVM_NewMultiArray, JVM_PhantomReferenceRefersTo, JVM_RaiseSignal,
-    JVM_ReferenceClear, JVM_ReferenceRefersTo, JVM_RegisterSignal, JVM_ReportFinalizationComplete, JVM_ScopedValueCache,
-    JVM_SetArrayElement, JVM_SetBootLoaderUnnamedModule, JVM_SetNativeThreadName, JVM_SetPrimitiveArrayElement,
-    JVM_SetScopedValueCache, JVM_SetThreadPriority, JVM_SleepNanos, JVM_StartThread, JVM_TotalMemory,
+    JVM_ReferenceClear, JVM_ReferenceRefersTo, JVM_RegisterContinuationMethods, JVM_RegisterSignal,
+    JVM_ReportFinalizationComplete, JVM_ScopedValueCache, JVM_SetArrayElement, JVM_SetBootLoaderUnnamedModule,
+    JVM_SetCurrentThread, JVM_SetNativeThreadName, JVM_SetPrimitiveArrayElement, JVM_SetScopedValueCache,
+    JVM_SetStackWalkContinuation, JVM_SetThreadPriority, JVM_SleepNanos, JVM_StartThread,
+    JVM_TakeVirtualThreadListToUnblock, JVM_TotalMemory, JVM_VirtualThreadDisableSuspend, JVM_VirtualThreadEnd,
+    JVM_VirtualThreadMount, JVM_VirtualThreadPinnedEvent, JVM_VirtualThreadStart, JVM_VirtualThreadUnmount,
     JVM_WaitForReferencePendingList, JVM_Yield,
 }

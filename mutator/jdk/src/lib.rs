@@ -60,15 +60,11 @@ static NATIVES: &[NativeClass] = &[
     features::FOREIGN_LINKER_SUPPORT,
 ];
 
+static ALL_NATIVES: [&[NativeClass]; 5] =
+    [NATIVES, craton_reflect::NATIVES, craton_foreign::NATIVES, craton_management::NATIVES, craton_instrument::NATIVES];
+
 pub fn natives() -> &'static dyn Natives {
-    static ALL: [&[NativeClass]; 5] = [
-        NATIVES,
-        craton_reflect::NATIVES,
-        craton_foreign::NATIVES,
-        craton_management::NATIVES,
-        craton_instrument::NATIVES,
-    ];
-    NativeMethods::install(&ALL)
+    NativeMethods::install(&ALL_NATIVES)
 }
 
 /// Prepares the process for the class library. No Java code has run yet.
@@ -76,4 +72,30 @@ pub fn start(thread: &'static Thread) -> JavaResult<()> {
     signals::survive_write_errors();
     let loaded = craton_jni::load_java_library(&vm().options.jdk_home);
     loaded.map(drop).map_err(|message| thread.throw("java/lang/UnsatisfiedLinkError", message))
+}
+
+#[cfg(test)]
+mod tests {
+    use craton_classfile::{ClassFile, ParseOptions};
+    use craton_layout::Access;
+
+    use super::*;
+
+    #[test]
+    fn every_rust_native_fits_a_native_method_of_the_jdk() {
+        let image = craton_jimage::Image::open(craton_test_jdk::home().join("lib/modules")).unwrap();
+        for class in ALL_NATIVES.iter().copied().flatten() {
+            let module = image.module_of_package(craton_linker::package_name(class.name.as_bytes())).unwrap();
+            let bytes = image.find_class(module, class.name.as_bytes()).unwrap().expect(class.name);
+            let file = ClassFile::parse(&bytes, ParseOptions::TRUSTED).unwrap();
+            for native in class.methods {
+                let fits = file.methods.iter().any(|method| {
+                    let access = Access::from_bits_retain(method.access_flags);
+                    access.contains(Access::NATIVE)
+                        && native.implements(method.name, method.descriptor, access.contains(Access::STATIC))
+                });
+                assert!(fits, "{}.{}", class.name, native.name);
+            }
+        }
+    }
 }

@@ -134,6 +134,9 @@ fn dispatch(thread: &'static Thread, mut signals: Signals) {
 
 fn deliver(thread: &'static Thread, signal: c_int) -> JavaResult<()> {
     if signal == SIGQUIT {
+        if craton_attach::start_if_requested(thread)? {
+            return Ok(());
+        }
         let text = craton_management::thread_dump(thread)?;
         let _ = thread.blocked(|| std::io::Write::write_all(&mut std::io::stdout(), text.as_bytes()));
         return Ok(());

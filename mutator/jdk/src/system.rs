@@ -88,6 +88,19 @@ extern "C" fn JVM_ActiveProcessorCount() -> u32 {
     last.1
 }
 
+/// At least the milliseconds since the whole heap was last examined, which is how RMI times its collections. A cycle
+/// that has ended since the previous call counts as if it had ended then.
+#[unsafe(no_mangle)]
+extern "C" fn JVM_MaxObjectInspectionAge() -> i64 {
+    /// The cycles, the uptime at the previous call, and the uptime that the latest cycle is known to follow.
+    static LAST: parking_lot::Mutex<(u64, i64, i64)> = parking_lot::Mutex::new((0, 0, 0));
+    let Some(stats) = Thread::current().map(|thread| thread.running(|| vm().heap.stats())) else { return i64::MAX };
+    let (cycles, now) = (stats.major_cycles + stats.full_cycles, vm().started.elapsed().as_millis() as i64);
+    let mut last = LAST.lock();
+    *last = (cycles, now, if cycles == last.0 { last.2 } else { last.1 });
+    now - last.2
+}
+
 #[unsafe(no_mangle)]
 extern "C" fn JVM_IsUseContainerSupport() -> bool {
     !vm().options.ignore_container_limits

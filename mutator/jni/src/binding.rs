@@ -63,7 +63,9 @@ fn rust_implementation(method: &Method) -> Option<NativeFunction> {
     let classes =
         RUST_NATIVES.get().filter(|_| method.class.loader.kind == LoaderKind::Boot)?.iter().copied().flatten();
     let mut natives = classes.filter(|class| method.class.name == class.name).flat_map(|class| class.methods);
-    natives.find(|native| native.implements(method)).map(|native| native.run)
+    natives
+        .find(|native| native.implements(&method.name, &method.descriptor, method.is_static()))
+        .map(|native| native.run)
 }
 
 fn c_binding(method: &Method, function: usize) -> Binding {

@@ -92,7 +92,9 @@ macro_rules! three_forms {
 
 three_forms! {
     CallMethod(3, "rcx"), CallMethodV, CallMethodA:
-    |thread, receiver: Handle, method: Ptr<Method>; source| -> AnyValue { call_virtual(thread, receiver, method, source) }
+    |thread, receiver: Handle, method: Ptr<Method>; source| -> AnyValue {
+        call_virtual(thread, receiver, method, source)
+    }
 }
 
 three_forms! {

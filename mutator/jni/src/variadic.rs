@@ -37,7 +37,8 @@ impl VaList {
 /// Defines a function that takes `$fixed` integers or pointers and then `...`, and that passes them on to `$target`
 /// with a `va_list` in `$register`, the next argument register.
 macro_rules! variadic {
-    ($(#[$attribute:meta])* $visibility:vis fn $name:ident($fixed:literal, ...) => $target:ident($register:literal)) => {
+    ($(#[$attribute:meta])* $visibility:vis fn $name:ident($fixed:literal, ...)
+     => $target:ident($register:literal)) => {
         $(#[$attribute])*
         #[allow(non_snake_case)]
         #[unsafe(naked)]

@@ -2,10 +2,9 @@
 //!
 //! Invariant: a row binds only to a method whose arguments have the kinds of the function's parameters.
 
-use craton_layout::{Class, Kind, Method, Ptr};
+use craton_bytecode::MethodDescriptor;
+use craton_layout::{Class, Kind, Ptr};
 use craton_runtime::{Arguments, Handle, JavaResult, Thread, Value};
-
-use crate::parameters;
 
 pub type NativeFunction = fn(&'static Thread, Arguments) -> JavaResult<Value>;
 
@@ -23,10 +22,11 @@ pub struct Native {
 }
 
 impl Native {
-    pub fn implements(&self, method: &Method) -> bool {
-        let receiver = (!method.is_static()).then_some(Kind::Reference);
-        let kinds = || receiver.into_iter().chain(parameters(method).map(|parameter| parameter.kind));
-        method.name == self.name && self.shape.is_none_or(|shape| kinds().eq(shape.iter().copied()))
+    pub fn implements(&self, name: &[u8], descriptor: &[u8], is_static: bool) -> bool {
+        let receiver = (!is_static).then_some(Kind::Reference);
+        let declared = || MethodDescriptor::parse(descriptor).into_iter().flat_map(|parsed| parsed.parameters());
+        let kinds = || receiver.into_iter().chain(declared().map(|parameter| parameter.kind));
+        name == self.name.as_bytes() && self.shape.is_none_or(|shape| kinds().eq(shape.iter().copied()))
     }
 }
 

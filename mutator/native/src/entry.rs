@@ -253,7 +253,8 @@ converted! {
     bool as u8: |_, byte| Ok(byte != 0), |flag| flag.into();
     Handle as Option<Handle>: |thread, object| thread.non_null(object), |object| Some(object);
     Ptr<Class> as Handle: |_, mirror| Ok(mirror.as_class()), |class| Handle::mirror(class);
-    Option<Ptr<Class>> as Option<Handle>: |_, mirror| Ok(mirror.map(Handle::as_class)), |class| class.map(Handle::mirror);
+    Option<Ptr<Class>> as Option<Handle>:
+        |_, mirror| Ok(mirror.map(Handle::as_class)), |class| class.map(Handle::mirror);
     Ptr<Method> as usize: |thread, id| member(thread, id), |method| method.address() as usize;
     Ptr<Field> as usize: |thread, id| member(thread, id), |field| field.address() as usize;
 }

@@ -66,6 +66,10 @@ pub struct VmOptions {
     pub terse_null_pointers: bool,
     /// `-XX:MaxJavaStackTraceDepth`; see [`VmOptions::stack_trace_limit`].
     pub stack_trace_depth: Option<u32>,
+    /// `-XX:+DisableAttachMechanism`: no tool can attach.
+    pub disable_attach: bool,
+    /// `-XX:EnableDynamicAgentLoading`; unless it is given, an agent that attaches is loaded with a warning.
+    pub dynamic_agents: Option<bool>,
     /// `-XX:+DisableExplicitGC`: `System.gc` does nothing.
     pub disable_explicit_gc: bool,
     /// `-XX:+ExitOnOutOfMemoryError`: the first full heap ends the process with status 3.
