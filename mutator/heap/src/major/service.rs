@@ -126,7 +126,9 @@ impl Service {
                 Ok(link) => link,
                 Err(error) => {
                     self.services.warn_once(format_args!("marking without craton-gc: {error}"));
+                    // A marking that still lasts after the delay asks again.
                     thread::sleep(RETRY_DELAY);
+                    self.state.lock().wanted = false;
                     continue;
                 }
             };

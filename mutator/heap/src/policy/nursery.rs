@@ -42,6 +42,7 @@ pub struct NurseryPolicy {
     smallest: usize,
     largest: usize,
     goal: Option<Duration>,
+    most_helpers: usize,
     collections: u64,
     resumed: Instant,
     resized: Instant,
@@ -74,6 +75,7 @@ impl NurseryPolicy {
             ),
             largest: fixed.unwrap_or(largest),
             goal: config.pause_goal_millis.map(|millis| Duration::from_millis(millis.into())),
+            most_helpers: config.processors.saturating_sub(1),
             collections: 0,
             resumed: Instant::now(),
             resized: Instant::now(),
@@ -127,7 +129,11 @@ impl NurseryPolicy {
         let [alone, helped] = self.seconds_per_work;
         let tries_the_other = self.collections % (2 * PROBE_PERIOD) == PROBE_PERIOD / 2;
         let has_helpers = (helped <= alone) != tries_the_other;
-        Plan { tenuring_age, survivor_capacity, helpers: if has_helpers { self.work / COPIER_WORK } else { 0 } }
+        Plan {
+            tenuring_age,
+            survivor_capacity,
+            helpers: if has_helpers { (self.work / COPIER_WORK).min(self.most_helpers) } else { 0 },
+        }
     }
 
     /// Learns from a collection that began at `started`. Returns how many bytes to allocate old from now on.

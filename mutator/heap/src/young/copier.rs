@@ -1,4 +1,4 @@
-//! The copying loop of a minor collection: depth first, from a stack of slots.
+//! The copying loop of a minor collection: depth first among neighbours, from a stack of slots.
 //!
 //! A moved object's header becomes its new reference in the high half, and 1, which no class is, in the low half.
 //!
@@ -32,6 +32,10 @@ const AGE_BITS: u64 = (AGE_MASK as u64) << 32;
 const YOUNG_REFERENCE_BITS: u32 = 29;
 const _: () =
     assert!(NURSERY.end / 8 <= 1 << YOUNG_REFERENCE_BITS && OLD_SPACE.end <= 1 << (64 - YOUNG_REFERENCE_BITS));
+/// An object this near the previous one is copied at once, which keeps neighbours together. Any other waits in a queue
+/// of this length while it is prefetched.
+const NEAR_WORDS: u32 = 2048;
+const PREFETCH_DEPTH: usize = 16;
 /// How much of the survivor space a copier takes at a time.
 const SURVIVOR_BUFFER_BYTES: usize = 32 * KIB;
 
@@ -161,9 +165,28 @@ impl<'a, const SHARED: bool> Copier<'a, SHARED> {
     /// Moves everything that the noted slots reach.
     #[inline(never)]
     pub fn drain(&mut self) {
-        while let Some(entry) = self.stack.pop() {
-            let slot = (entry >> YOUNG_REFERENCE_BITS) as *mut u32;
-            let reference = self.evacuate(entry as u32 % (1 << YOUNG_REFERENCE_BITS));
+        let reference_of = |entry: usize| entry as u32 % (1 << YOUNG_REFERENCE_BITS);
+        let mut waiting = [0; PREFETCH_DEPTH];
+        let (mut oldest, mut newest, mut previous) = (0, 0, 0);
+        loop {
+            let entry = match self.stack.pop() {
+                Some(entry) if reference_of(entry).abs_diff(previous) < NEAR_WORDS => entry,
+                None if oldest == newest => return,
+                far => {
+                    if let Some(entry) = far {
+                        prefetch_object(reference_of(entry));
+                        waiting[newest % PREFETCH_DEPTH] = entry;
+                        newest += 1;
+                        if newest - oldest < PREFETCH_DEPTH {
+                            continue;
+                        }
+                    }
+                    oldest += 1;
+                    waiting[(oldest - 1) % PREFETCH_DEPTH]
+                }
+            };
+            previous = reference_of(entry);
+            let (slot, reference) = ((entry >> YOUNG_REFERENCE_BITS) as *mut u32, self.evacuate(previous));
             // SAFETY: the slot is one of an object that stays in place. Racing copiers write the same value.
             unsafe { slot.write_volatile(reference) };
             remember(slot, reference);
@@ -205,7 +228,8 @@ impl<'a, const SHARED: bool> Copier<'a, SHARED> {
         } else if let Err(winner) = header(reference).compare_exchange(word, forwarded, Relaxed, Relaxed) {
             return (winner >> 32) as u32;
         }
-        prefetch(address + 256);
+        // A structure is mostly laid out in the order in which it was built, from either end.
+        [address + 512, object.address() + 1024, object.address() - 512].into_iter().for_each(prefetch);
         // SAFETY: `size` bytes at `address` are this copier's, and the object is its to move.
         let copy = unsafe {
             copy_words(object.at(0), address as *mut u8, size);
@@ -292,6 +316,13 @@ impl<'a, const SHARED: bool> Copier<'a, SHARED> {
             self.harvest.survivors.push(self.survivor_start..self.survivor.start);
         }
     }
+}
+
+/// Also loads what was allocated just before and after the object, which is often what it refers to.
+#[inline(always)]
+fn prefetch_object(reference: u32) {
+    let address = reference as usize * 8;
+    [address, address + 56, address - 56].into_iter().for_each(prefetch);
 }
 
 /// Keeps the card of an old slot dirty for as long as it holds a young object.
