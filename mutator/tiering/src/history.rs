@@ -202,3 +202,98 @@ impl History {
 fn doubled(value: u32, times: u32) -> u32 {
     value.saturating_mul(2u32.saturating_pow(times))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::thresholds::TIERED;
+
+    #[derive(Default)]
+    struct Run {
+        history: History,
+        entries: u32,
+        backlog: u32,
+    }
+
+    fn method() -> Ptr<Method> {
+        // SAFETY: the pointer is only compared.
+        unsafe { Ptr::from_address(64) }.unwrap()
+    }
+
+    fn optimize(osr_bci: Option<Bci>) -> Task {
+        Task::Optimize { method: method(), osr_bci }
+    }
+
+    impl Run {
+        /// The next task and the samples that it takes, with `calls` calls between samples in baseline code.
+        fn next_task(&mut self, bci: Bci, calls: u32) -> Option<(Task, u32)> {
+            (1..10_000).find_map(|samples| {
+                self.entries += calls;
+                let Run { entries, backlog, .. } = *self;
+                let sample = Sample { method: method(), bci, is_interpreted: false, entries, backlog };
+                Some((self.history.sample(sample, &TIERED)?, samples))
+            })
+        }
+    }
+
+    #[test]
+    fn baseline_code_is_asked_for_once() {
+        let sample = Sample { method: method(), bci: 0, is_interpreted: true, entries: 0, backlog: 0 };
+        let mut history = History::default();
+        assert_eq!([(); 2].map(|()| history.sample(sample, &TIERED)), [Some(Task::Baseline(method())), None]);
+    }
+
+    #[test]
+    fn a_loop_at_bci_0_is_told_from_calls() {
+        for (calls, osr_bci) in [(0, Some(0)), (1000, None)] {
+            let mut run = Run::default();
+            assert_eq!(run.next_task(0, calls).unwrap().0, optimize(osr_bci));
+            assert_eq!(run.next_task(0, calls), None);
+        }
+    }
+
+    #[test]
+    fn a_frame_that_loops_on_after_its_method_was_asked_for_gets_code_too() {
+        let mut run = Run::default();
+        assert_eq!(run.next_task(7, 100).unwrap().0, optimize(None));
+        assert_eq!(run.next_task(7, 0).unwrap().0, optimize(Some(7)));
+        assert_eq!(run.next_task(20, 0), None, "one loop at a time");
+    }
+
+    #[test]
+    fn a_backlog_delays_requests() {
+        let [idle, busy] = [0, 40].map(|backlog| Run { backlog, ..Run::default() }.next_task(0, 1000).unwrap().1);
+        assert!(busy >= 2 * idle);
+    }
+
+    #[test]
+    fn the_wait_grows_with_each_retirement() {
+        let mut run = Run::default();
+        let mut waits = Vec::new();
+        while let Some((task, samples)) = run.next_task(0, 1000) {
+            run.history.retired(task);
+            waits.push(samples);
+        }
+        assert!(waits[1..].is_sorted() && (10..40).contains(&waits.len()), "{waits:?}");
+    }
+
+    #[test]
+    fn failures_and_quarantine_end_the_requests() {
+        for outcomes in [&[Outcome::Failed; 2][..], &[Outcome::Quarantined]] {
+            let mut run = Run::default();
+            for &outcome in outcomes {
+                let (task, _) = run.next_task(0, 1000).unwrap();
+                run.history.finished(task, outcome);
+            }
+            assert_eq!(run.next_task(0, 1000), None);
+        }
+    }
+
+    #[test]
+    fn only_exits_that_teach_something_retire_code_at_once() {
+        let retires = |trap, is_new, exits| History::default().should_retire(trap, is_new, exits);
+        assert!(retires(Some(Trap::Null), true, 1) && retires(Some(Trap::Exception), true, 1));
+        assert!(!retires(None, false, 99) && !retires(Some(Trap::Exception), false, 99));
+        assert!(retires(None, false, 100));
+    }
+}

@@ -77,8 +77,11 @@ impl Ledger {
         }
     }
 
+    /// The first verdict on an instance stands.
     pub(crate) fn note_verdict(&self, kind: ServiceKind, pid: u32, cause: Cause) {
-        self.set_cause(kind, Cell::Verdict, pid, cause);
+        if self.cause_in(kind, Cell::Verdict, pid).is_none() {
+            self.set_cause(kind, Cell::Verdict, pid, cause);
+        }
     }
 
     pub(crate) fn starts(&self, kind: ServiceKind) -> u64 {

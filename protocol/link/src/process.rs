@@ -2,8 +2,10 @@
 //!
 //! Invariant: signals go through a pidfd, so they never reach another process.
 
+use std::fs;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -48,7 +50,7 @@ impl ServiceProcess {
                 self.end(Cause::Hung);
             }
             // A process that is on its way out keeps its own cause.
-            _ => self.kill(),
+            _ => self.end(Cause::Killed),
         }
     }
 
@@ -74,8 +76,13 @@ impl ServiceProcess {
 
     /// By a signal, and not by a debugger.
     pub(crate) fn is_stopped(&self) -> bool {
-        let stat = std::fs::read_to_string(format!("/proc/{}/stat", self.pid)).unwrap_or_default();
-        stat.rsplit_once(") ").is_some_and(|(_, fields)| fields.starts_with('T'))
+        state_of(Path::new(&format!("/proc/{}", self.pid))) == Some('T')
+    }
+
+    /// Whether no thread runs, or waits for a processor, a disk or a debugger.
+    pub(crate) fn is_asleep(&self) -> bool {
+        let threads = fs::read_dir(format!("/proc/{}/task", self.pid));
+        threads.is_ok_and(|threads| threads.flatten().all(|thread| matches!(state_of(&thread.path()), Some('S' | 'T'))))
     }
 
     pub(crate) fn processor_time(&self) -> Option<Duration> {
@@ -87,4 +94,9 @@ impl ServiceProcess {
         };
         is_known.then(|| Duration::new(time.tv_sec as u64, time.tv_nsec as u32))
     }
+}
+
+/// The letter that follows the name in the `stat` of a process or thread.
+fn state_of(folder: &Path) -> Option<char> {
+    fs::read_to_string(folder.join("stat")).ok()?.rsplit_once(") ")?.1.chars().next()
 }
