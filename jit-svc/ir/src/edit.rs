@@ -83,6 +83,16 @@ impl Function {
         (taken, other)
     }
 
+    /// Turns the branch or switch at the end of the block into a jump.
+    pub fn keep_successor(&mut self, block: Block, index: usize) {
+        let terminator = self.terminator(block);
+        if self[terminator].op != Op::Jump {
+            self[terminator] = Inst { block, ..Inst::new(Op::Jump, Type::Void, &[]) };
+            let edge = self[block].successors[index];
+            self[block].successors = smallvec![Edge { probability: 1.0, ..edge }];
+        }
+    }
+
     pub fn add_successor(&mut self, block: Block, probability: f32) -> Block {
         let target = self.add_block();
         self[target].frequency = self[block].frequency * probability;

@@ -90,6 +90,8 @@ pub struct Function {
     /// The state before the first instruction, without the method's lock, for a poll in the prologue. It names only
     /// the entry's parameters. On-stack replacement has none.
     pub entry_state: Option<State>,
+    /// `Trap::Speculation` has not been recorded in that state.
+    pub may_guess_at_entry: bool,
     /// What the back end offers. With none, no loop is vectorized.
     pub vector_unit: Option<VectorUnit>,
     pub values: PrimaryMap<Value, Inst>,
@@ -168,6 +170,7 @@ impl Function {
             osr_bci,
             mirror_class: None,
             entry_state: None,
+            may_guess_at_entry: false,
             vector_unit: None,
             values: PrimaryMap::with_capacity(256),
             blocks: PrimaryMap::new(),

@@ -6,8 +6,9 @@ use craton_layout::{Access, BasicType, Class, Ptr};
 
 use crate::Type;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Stamp {
+    #[default]
     Any,
     Range(Range),
     Object(ObjectStamp),

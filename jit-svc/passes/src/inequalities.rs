@@ -6,7 +6,6 @@
 use craton_ir::{Binary, Block, Condition, Function, Inst, Justification, Loop, Op, Range, Type, Value, ranges};
 
 use crate::prover::{Place, Prover, Trend};
-use crate::threading::keep_successor;
 use crate::{Graph, tidy};
 
 pub fn run(function: &mut Function, graph: &mut Graph) -> bool {
@@ -46,7 +45,7 @@ pub fn run(function: &mut Function, graph: &mut Graph) -> bool {
         function[value].op = Op::Binary(op);
     }
     if !branches.is_empty() {
-        branches.into_iter().for_each(|(block, side)| keep_successor(function, block, side));
+        branches.into_iter().for_each(|(block, side)| function.keep_successor(block, side));
         *graph = tidy::run(function);
     }
     has_changed

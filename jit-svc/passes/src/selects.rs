@@ -3,7 +3,6 @@
 
 use craton_ir::{Binary, Block, Cond, Function, Inst, Op, Type, Unary, Value};
 
-use crate::threading::keep_successor;
 use crate::{Graph, tidy};
 
 /// A branch that goes one way more often than this is mostly predicted.
@@ -65,7 +64,7 @@ fn convert(function: &mut Function, block: Block) -> Option<()> {
         let choice = Inst::new(op, function[x].ty, &[condition.a, condition.b, x, y][..operands]);
         arguments.push(if x == y { x } else { function.insert_before_terminator(block, choice) });
     }
-    keep_successor(function, block, 0);
+    function.keep_successor(block, 0);
     function[sides[0]].insts = vec![jumps[0]];
     function[jumps[0]].args = arguments;
     Some(())

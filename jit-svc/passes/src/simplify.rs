@@ -11,6 +11,7 @@ pub fn run(function: &mut Function, graph: &mut Graph) -> bool {
     remove_trivial_params(function, graph);
     let loop_writes = graph.loop_writes(function);
     let mut builder = Builder::rebuilding(function);
+    builder.reserve();
     let mut has_lost_edges = false;
     for &block in &graph.loops.order {
         if !builder.is_reached(block) {

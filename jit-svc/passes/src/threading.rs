@@ -2,11 +2,11 @@
 //! merge. Inlined methods that return a `boolean` or `null` leave many such merges.
 
 use cranelift_entity::EntitySet;
-use craton_ir::{Block, Condition, Function, Inst, Op, Type, Value};
-use smallvec::smallvec;
+use craton_ir::{Block, Condition, Const, Function, Op, Value};
 
 use crate::Graph;
 use crate::duplicate::Duplication;
+use crate::size::size;
 
 /// Instructions that cost something, in a block that is copied.
 const MAX_SIZE: usize = 6;
@@ -31,33 +31,11 @@ fn round(function: &mut Function, graph: &mut Graph) -> bool {
             let Some(successor) = outcome(function, graph, merge, from) else { continue };
             let twin = duplication.copy(function, &[merge]).block(merge);
             function[from].successors[0].target = twin;
-            keep_successor(function, twin, successor);
+            function.keep_successor(twin, successor);
             changed.insert(merge);
         }
     }
     duplication.finish(function, graph)
-}
-
-/// Turns the branch or switch at the end of the block into a jump.
-pub fn keep_successor(function: &mut Function, block: Block, index: usize) {
-    let terminator = function.terminator(block);
-    if function[terminator].op != Op::Jump {
-        function[terminator] = Inst { block, ..Inst::new(Op::Jump, Type::Void, &[]) };
-        let edge = function[block].successors[index];
-        function[block].successors = smallvec![craton_ir::Edge { probability: 1.0, ..edge }];
-    }
-}
-
-/// Roughly, in machine instructions.
-pub fn size(function: &Function, block: Block) -> usize {
-    let cost = |&value: &Value| match function[value].op {
-        Op::Refine | Op::Anchor | Op::Checkpoint | Op::LoopHead(_) | Op::Jump => 0,
-        Op::Store(access) if access.barriers.card => 6,
-        Op::Bulk(_) | Op::Leaf(_) | Op::Switch(_) => 5,
-        op if op.is_safepoint() => 8,
-        _ => 1,
-    };
-    function[block].insts.iter().map(cost).sum()
 }
 
 /// The successor that `merge` goes on to when it is entered from `from`.
@@ -89,7 +67,7 @@ fn outcome(function: &mut Function, graph: &Graph, merge: Block, from: Block) ->
                 && function[a].block == merge
                 && let Some(class) = function.object_stamp(incoming(function, function[a].args[0])).exact_class()
             {
-                a = function.constant(craton_ir::Const::Class(class));
+                a = function.constant(Const::Class(class));
             }
             let condition = Condition::new(cond, a, b);
             let holds = function

@@ -1,9 +1,7 @@
 //! Starts and ends blocks. A branch whose outcome is known is never built.
 
-use smallvec::SmallVec;
-
 use super::Builder;
-use crate::{AliasSet, Block, Cond, Condition, Edge, Inst, Op, Type, Value};
+use crate::{AliasSet, Block, Cond, Condition, Inst, Op, Type, Value};
 
 impl Builder<'_> {
     /// Whether a forward edge leads to it.
@@ -102,12 +100,10 @@ impl Builder<'_> {
             Op::Switch(table) => self.as_integer(self[value].args[0]).map(|key| self.switch_successor(table, key)),
             _ => None,
         };
-        if let Some(index) = only_successor {
-            self[value] = Inst::new(Op::Jump, Type::Void, &[]);
-            self[block].successors =
-                SmallVec::from_slice(&[Edge { probability: 1.0, ..self[block].successors[index] }]);
-        }
         self.place(value, None);
+        if let Some(index) = only_successor {
+            self.keep_successor(block, index);
+        }
         self.add_edges();
     }
 }

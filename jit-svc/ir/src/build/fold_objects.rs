@@ -6,7 +6,7 @@ use craton_layout::object::MIRROR_CLASS_OFFSET;
 use craton_layout::{BasicType, Class};
 
 use super::Builder;
-use crate::{Access, Alias, Const, Inst, ObjectStamp, Op, Stamp, Type, Value};
+use crate::{Access, Alias, Binary, Const, Inst, ObjectStamp, Op, Stamp, Type, Value};
 
 impl Builder<'_> {
     pub(super) fn fold_object_operation(&mut self, inst: &mut Inst) -> Option<Value> {
@@ -19,7 +19,8 @@ impl Builder<'_> {
             }
             Op::ArrayLength => match self[self.origin(first)] {
                 Inst { op: Op::Const(Const::Object { length, .. }), .. } => Some(self.int(length as i32)),
-                Inst { op: Op::NewArray(_), ref args, .. } => Some(args[1]),
+                // The same value, with the stamp of a length.
+                Inst { op: Op::NewArray(_), ref args, .. } => Some(self.binary_with(Binary::Max, args[1], 0)),
                 _ => None,
             },
             Op::New | Op::NewArray(_) => {

@@ -88,6 +88,14 @@ impl<'f> Builder<'f> {
         result
     }
 
+    /// Before all of the function is reinserted.
+    pub fn reserve(&mut self) {
+        let values = self.blocks.values().map(|block| block.insts.len()).sum::<usize>();
+        self.numbers.reserve(values / 3);
+        self.facts.reserve(values / 4);
+        self.refinements.reserve(values / 6);
+    }
+
     pub fn current_block(&self) -> Block {
         self.block
     }

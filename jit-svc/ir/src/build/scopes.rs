@@ -95,11 +95,16 @@ pub struct ScopedMap<K, V> {
 
 impl<K, V> Default for ScopedMap<K, V> {
     fn default() -> Self {
-        ScopedMap { latest: FxHashMap::with_capacity_and_hasher(100, Default::default()), entries: Vec::new() }
+        ScopedMap { latest: FxHashMap::default(), entries: Vec::new() }
     }
 }
 
 impl<K: Hash + Eq, V: Copy> ScopedMap<K, V> {
+    pub fn reserve(&mut self, count: usize) {
+        self.latest.reserve(count);
+        self.entries.reserve(count);
+    }
+
     pub fn insert(&mut self, key: K, value: V, block: Block) {
         let previous = self.latest.insert(key, self.entries.len() as u32);
         self.entries.push((value, block, previous));

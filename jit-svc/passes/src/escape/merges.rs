@@ -168,7 +168,7 @@ impl Walk<'_> {
         shape(&inputs[0]).is_some_and(|first| inputs.iter().all(|input| shape(input) == Some(first)))
     }
 
-    /// Beyond the edge, the object is known only as this argument, or its identity does not matter.
+    /// Beyond the edge, the object is known only as this argument.
     fn is_sole_reference(&self, from: Block, index: usize, name: Value, live: &[Value]) -> bool {
         let function = &*self.objects.function;
         let arguments = function[function.terminator(from)].args.iter().enumerate();
@@ -177,7 +177,7 @@ impl Walk<'_> {
         others.extend(live);
         self.paths[from].heap.close(&mut others);
         let is_unlocked = self.paths[from].heap.contents(name).is_some_and(|contents| contents.locks.is_empty());
-        is_unlocked && (self.objects.by_name[&name].cache.is_some() || !others.contains(&name))
+        is_unlocked && !others.contains(&name)
     }
 
     /// A virtual object in a field that needs a parameter.

@@ -4,15 +4,17 @@
 //!   then do not fail for a loop that makes no iteration.
 //! - A whole iteration is peeled if it makes checks that could not be moved out otherwise, or if the loop replaces an
 //!   object with a new one each time round, which escape analysis can then keep in registers.
+//! - All iterations are peeled if there are a few, by constants. Indices then become constants too.
 
-use craton_ir::{Function, Loop, Op, Value};
+use craton_ir::{Function, Loop, Op, Value, arithmetic};
 
-use super::counted::exit_test;
+use super::counted::{Counted, exit_test};
 use crate::Graph;
 use crate::duplicate::Duplication;
-use crate::threading::size;
+use crate::size::{loop_size, size};
 
 const MAX_TEST_SIZE: usize = 16;
+const MAX_CONSTANT_TRIPS: usize = 8;
 const MAX_PEELED_SIZE: usize = 150;
 /// Relative to the function's entry.
 const MIN_FREQUENCY: f32 = 0.05;
@@ -55,43 +57,71 @@ pub fn is_warm(function: &Function, graph: &Graph, this: Loop) -> bool {
 }
 
 pub fn peel_for_objects(function: &mut Function, graph: &mut Graph) -> bool {
-    peel(function, graph, |function, graph, this| {
+    peel(function, graph, |function, graph, this, size| {
         let is_new = |value: Value| matches!(function[function.origin(value)].op, Op::New | Op::Box(_));
-        (0..function[graph.header(this)].params.len()).any(|index| {
+        let renews = |index: usize| {
             let is_renewed = graph.latches(this).iter().all(|&latch| is_new(function.incoming(latch, index)));
             is_renewed && !is_new(function.incoming(graph.preheader(this), index))
-        })
+        };
+        // Much of the size is that of allocations which will be gone.
+        let is_affordable = size <= 8 * MAX_PEELED_SIZE && repeats(function, graph, this);
+        usize::from(is_affordable && (0..function[graph.header(this)].params.len()).any(renews))
     })
 }
 
 pub fn peel_for_checks(function: &mut Function, graph: &mut Graph) -> bool {
-    peel(function, graph, |function, graph, this| {
-        graph.loop_insts(function, this).any(|value| {
+    peel(function, graph, |function, graph, this, size| {
+        let is_invariant_check = |value: Value| {
             let inst = &function[value];
             matches!(inst.op, Op::Guard(..))
                 && inst.args.iter().all(|&operand| graph.is_invariant(function, this, operand))
                 && graph.is_on_every_path(this, inst.block)
-        })
+        };
+        usize::from(
+            size <= MAX_PEELED_SIZE
+                && repeats(function, graph, this)
+                && graph.loop_insts(function, this).any(is_invariant_check),
+        )
     })
 }
 
-fn peel(function: &mut Function, graph: &mut Graph, pays: fn(&Function, &Graph, Loop) -> bool) -> bool {
-    let is_chosen = |&this: &Loop| {
-        let total: usize = graph.loops.blocks(this).iter().map(|&block| size(function, block)).sum();
-        let repeats = function[graph.header(this)].frequency >= 3.0 * function[graph.preheader(this)].frequency;
-        graph.loops.all[this].is_innermost
-            && total <= MAX_PEELED_SIZE
-            && repeats
-            && is_warm(function, graph, this)
-            && pays(function, graph, this)
-    };
-    let chosen: Vec<Loop> = graph.loops.all.keys().filter(is_chosen).collect();
+pub fn peel_fully(function: &mut Function, graph: &mut Graph) -> bool {
+    peel(function, graph, |function, graph, this, size| {
+        constant_tests(function, graph, this).filter(|tests| (tests - 1) * size <= MAX_PEELED_SIZE).unwrap_or(0)
+    })
+}
+
+/// How often a loop makes its test at most, if that is a small constant.
+fn constant_tests(function: &Function, graph: &Graph, this: Loop) -> Option<usize> {
+    let Counted { counter, offset, cond, limit, .. } = Counted::of(function, graph, this)?;
+    let [first, step, limit] = [counter.first, counter.step, limit].map(|value| function.as_integer(value));
+    let (start, step, limit, ty) = (first?.wrapping_add(offset), step?, limit?, function[counter.param].ty);
+    let tested = |done: usize| arithmetic::wrap(ty, start.wrapping_add(step.wrapping_mul(done as i64)));
+    (0..=MAX_CONSTANT_TRIPS)
+        .find(|&done| arithmetic::holds(cond, ty, tested(done), limit) == Some(false))
+        .map(|trips| trips + 1)
+}
+
+fn repeats(function: &Function, graph: &Graph, this: Loop) -> bool {
+    function[graph.header(this)].frequency >= 3.0 * function[graph.preheader(this)].frequency
+}
+
+/// `iterations` says how many to peel from an innermost loop of a given size.
+fn peel(function: &mut Function, graph: &mut Graph, iterations: fn(&Function, &Graph, Loop, usize) -> usize) -> bool {
+    let candidates =
+        graph.loops.all.keys().filter(|&this| graph.loops.all[this].is_innermost && is_warm(function, graph, this));
+    let plan = |this: Loop| (this, iterations(function, graph, this, loop_size(function, graph, this)));
+    let plans: Vec<(Loop, usize)> = candidates.map(plan).collect();
     let mut duplication = Duplication::default();
-    for this in chosen {
+    for (this, count) in plans {
         let header = graph.header(this);
-        let copy = duplication.copy(function, graph.loops.blocks(this));
-        graph.latches(this).iter().for_each(|&latch| function[copy.block(latch)].successors[0].target = header);
-        function[graph.preheader(this)].successors[0].target = copy.block(header);
+        let mut next = header;
+        for _ in 0..count {
+            let copy = duplication.copy(function, graph.loops.blocks(this));
+            graph.latches(this).iter().for_each(|&latch| function[copy.block(latch)].successors[0].target = next);
+            next = copy.block(header);
+        }
+        function[graph.preheader(this)].successors[0].target = next;
     }
     duplication.finish(function, graph)
 }

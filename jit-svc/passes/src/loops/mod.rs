@@ -5,5 +5,6 @@ pub mod entry;
 pub mod hoist;
 pub mod polls;
 pub mod predicate;
+pub mod signs;
 pub mod unroll;
 pub mod widen;

@@ -1,57 +1,70 @@
 //! Decides which loops poll for safepoints.
 //!
-//! Invariant: a loop without a poll is innermost, and makes few iterations or walks once over an array.
+//! Invariant: a loop without a poll makes few iterations or walks once over an array, and the loops inside it poll.
 
-use craton_ir::{Cond, Function, Loop, Op, Type};
+use craton_ir::{Binary, Cond, Function, Loop, Op, Type, Value};
 
-use super::counted::Counted;
+use super::counted::{Counted, Counter};
 use crate::Graph;
+use crate::prover::Prover;
 
 const SHORT_TRIPS: i128 = 1 << 16;
 
 pub fn run(function: &mut Function, graph: &mut Graph) -> bool {
+    let prover = Prover::new(function, graph);
+    let mut unpolled: Vec<Loop> = Vec::new();
+    for this in graph.loops.all.keys() {
+        if !unpolled.iter().any(|&inner| graph.loops.contains(this, graph.header(inner)))
+            && is_brief(function, graph, Some(&prover), this)
+        {
+            unpolled.push(this);
+        }
+    }
     for this in graph.loops.all.keys() {
         if let Some((head, _)) = graph.loop_head(function, this) {
-            function[head].op = if is_brief(function, graph, this) { Op::Checkpoint } else { Op::Poll };
+            function[head].op = if unpolled.contains(&this) { Op::Checkpoint } else { Op::Poll };
         }
     }
     false
 }
 
-pub fn is_brief(function: &Function, graph: &Graph, this: Loop) -> bool {
-    let calls = || {
-        graph
-            .loop_insts(function, this)
-            .any(|value| matches!(function[value].op, Op::Call(_) | Op::Leaf(_) | Op::Bulk(_)))
-    };
-    if !graph.loops.all[this].is_innermost || calls() {
+/// Whether it ends soon, not counting the time in inner loops.
+pub fn is_brief(function: &Function, graph: &Graph, prover: Option<&Prover<'_>>, this: Loop) -> bool {
+    let may_take_long = |value: Value| matches!(function[value].op, Op::Call(_) | Op::Leaf(_) | Op::Bulk(_));
+    !graph.loop_insts(function, this).any(may_take_long)
+        && (is_short(function, graph, this) || walks_array(function, graph, prover, this))
+}
+
+fn is_short(function: &Function, graph: &Graph, this: Loop) -> bool {
+    let Some(counted @ Counted { counter, offset, cond, limit, .. }) = Counted::of(function, graph, this) else {
         return false;
-    }
-    let Some(Counted { counter, offset, cond, limit, .. }) = Counted::of(function, graph, this) else { return false };
-    let (first, limit, step) = (function.range(counter.first), function.range(limit), function.range(counter.step));
+    };
+    let (first, limit) = (function.range(counter.first), function.range(limit));
     let span = i128::from(first.max.max(limit.max)) - i128::from(first.min.min(limit.min));
-    let is_short = span < SHORT_TRIPS
+    span < SHORT_TRIPS
         && offset.abs() <= 1
-        && step.min == step.max
-        && step.min.abs() == 1
-        && matches!(cond, Cond::Lt | Cond::Gt);
-    // An index that changes with each iteration and stays within bounds ends the loop as surely as its test does.
-    let walks = || {
-        graph.loop_insts(function, this).any(|value| {
-            let inst = &function[value];
-            let is_counter = |index| {
-                let (variable, _) = function.split_constant(index);
-                let parts = variable
-                    .and_then(|sum| function.as_binary(sum, craton_ir::Binary::Add))
-                    .map_or([variable; 2], |(a, b)| [Some(a), Some(b)]);
-                parts.contains(&Some(counter.param))
-                    && parts
-                        .iter()
-                        .flatten()
-                        .all(|&part| part == counter.param || graph.is_invariant(function, this, part))
-            };
-            inst.index().is_some_and(is_counter) && graph.is_on_every_path(this, inst.block)
+        && matches!(counted.stride(function), Some(1 | -1))
+        && matches!(cond, Cond::Lt | Cond::Gt)
+}
+
+/// An index that moves with each iteration and stays within bounds ends the loop as surely as a test does.
+fn walks_array(function: &Function, graph: &Graph, prover: Option<&Prover<'_>>, this: Loop) -> bool {
+    let moves = |value: Value| {
+        let step = Counter::of(function, graph, this, value).map(|counter| counter.step);
+        let range = |step| {
+            prover.map_or(function.range(step), |prover| prover.range(step, prover.end_of(graph.preheader(this))))
+        };
+        function[value].ty == Type::Int && step.is_some_and(|step| !range(step).contains(0))
+    };
+    let walks = |index: Value| {
+        let is_offset = |(a, b): (Value, Value)| graph.is_invariant(function, this, a) && moves(b);
+        function.split_constant(index).0.is_some_and(|variable| {
+            moves(variable)
+                || function
+                    .as_binary(variable, Binary::Add)
+                    .is_some_and(|(a, b)| is_offset((a, b)) || is_offset((b, a)))
         })
     };
-    is_short || function[counter.param].ty == Type::Int && !step.contains(0) && walks()
+    let mut insts = graph.loop_insts(function, this).map(|value| &function[value]);
+    insts.any(|inst| inst.index().is_some_and(walks) && graph.is_on_every_path(this, inst.block))
 }

@@ -7,7 +7,7 @@ use super::counted::Counted;
 use super::entry::is_repeatable;
 use crate::Graph;
 use crate::duplicate::{Copy, Duplication};
-use crate::threading::{keep_successor, size};
+use crate::size::loop_size;
 
 /// The size of a round, in the measure of `size`.
 const MAX_ROUND_SIZE: usize = 64;
@@ -27,7 +27,7 @@ pub fn run(function: &mut Function, graph: &mut Graph) -> bool {
             let next = copies[(index + 1) % factor].block(header);
             graph.latches(this).iter().for_each(|&latch| function[copy.block(latch)].successors[0].target = next);
             if index > 0 {
-                keep_successor(function, copy.block(header), counted.side);
+                function.keep_successor(copy.block(header), counted.side);
                 for value in function[copy.block(header)].insts.clone() {
                     if matches!(function[value].op, Op::Poll | Op::LoopHead(_)) {
                         function[value].op = Op::Checkpoint;
@@ -53,7 +53,7 @@ fn plan(function: &Function, graph: &Graph, this: Loop) -> Option<(Counted, usiz
     let counted = Counted::of(function, graph, this).filter(|counted| counted.test == header)?;
     counted.stride(function)?;
     function[header].insts.iter().all(|&value| is_repeatable(function[value].op)).then_some(())?;
-    let total: usize = graph.loops.blocks(this).iter().map(|&block| size(function, block)).sum();
+    let total = loop_size(function, graph, this);
     let trips = function[header].frequency / function[preheader].frequency;
     let most = (MAX_ROUND_SIZE / total).min(MAX_FACTOR).min((trips / MIN_TRIPS) as usize);
     (most >= 2).then(|| (counted, 1 << most.ilog2()))

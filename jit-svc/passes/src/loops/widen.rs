@@ -5,6 +5,8 @@ use craton_ir::{Binary, Builder, Function, Inst, Loop, Op, Type, Unary, Value};
 
 use crate::Graph;
 
+/// Of the executions of the preheader.
+const MIN_SHARE: f32 = 0.45;
 const MAX_DISPLACEMENT: i64 = 1 << 20;
 
 pub fn run(function: &mut Function, graph: &mut Graph) -> bool {
@@ -18,7 +20,7 @@ pub fn run(function: &mut Function, graph: &mut Graph) -> bool {
     for this in loops {
         let preheader = graph.preheader(this);
         for &block in graph.loops.blocks(this).iter().filter(|&&block| graph.loops.innermost(block) == Some(this)) {
-            if builder[block].frequency <= builder[preheader].frequency {
+            if builder[block].frequency < MIN_SHARE * builder[preheader].frequency {
                 continue;
             }
             for value in std::mem::take(&mut builder[block].insts) {

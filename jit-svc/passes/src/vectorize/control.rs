@@ -37,7 +37,7 @@ impl Emitter<'_> {
     }
 
     pub fn poll_unless_brief(&mut self, this: Loop) -> Option<()> {
-        if is_brief(self.function, self.region.graph, this) {
+        if self.region.graph.loops.all[this].is_innermost && is_brief(self.function, self.region.graph, None, this) {
             return Some(());
         }
         let access = Access {

@@ -17,7 +17,7 @@ use craton_ir::{Binary, Block, Cond, Condition, Function, Inst, Loop, Op, Stamp,
 
 use crate::loops::counted::Counted;
 use crate::loops::entry::is_repeatable;
-use crate::threading::size;
+use crate::size::loop_size;
 use crate::{Graph, tidy};
 use emitter::{Emitter, Lowered};
 use region::Region;
@@ -60,8 +60,7 @@ struct Entrance {
 fn vectorize(function: &mut Function, graph: &Graph, this: Loop, unit: VectorUnit) -> Option<Entrance> {
     let (header, data) = (graph.header(this), &graph.loops.all[this]);
     let is_flat = graph.loops.blocks(this).iter().all(|&block| graph.loops.depth(block) <= data.depth + 1);
-    let total = || graph.loops.blocks(this).iter().map(|&block| size(function, block)).sum::<usize>();
-    if function[header].frequency < MIN_FREQUENCY || !is_flat || total() > MAX_SIZE {
+    if function[header].frequency < MIN_FREQUENCY || !is_flat || loop_size(function, graph, this) > MAX_SIZE {
         return None;
     }
     let counted = Counted::of(function, graph, this)

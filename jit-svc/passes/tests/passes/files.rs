@@ -7,7 +7,7 @@
 use std::fs;
 use std::path::Path;
 
-use craton_ir::{Cfg, Function, Loops, Names, Op, Value, VectorUnit, parse};
+use craton_ir::{Cfg, FrameState, Function, Loops, Names, Op, Value, VectorUnit, parse};
 use craton_layout::{Class, Method, Ptr};
 use craton_passes::{PASSES, Settings, run_passes};
 
@@ -35,6 +35,9 @@ fn check(text: &str) -> Result<(), String> {
     let names = text.lines().find_map(|line| line.strip_prefix("; run: ")).ok_or("it names no pass")?;
     let passes = names.split(' ').map(|name| PASSES.iter().find(|pass| pass.name == name).expect("the pass exists"));
     let mut function = parsed.function.clone();
+    let (method, values, objects) = (function.method, Vec::new(), Vec::new());
+    let entry = FrameState { method, bci: 0, stack_depth: 0, in_call: false, caller: None, values, objects };
+    (function.entry_state, function.may_guess_at_entry) = (Some(function.add_state(entry)), true);
     function.vector_unit = Some(VectorUnit { bytes: 32, supports: |_, _| true });
     run_passes(&mut function, passes, Settings { verify: true, ..Settings::default() })?;
     let (result, mut expectations) = (function.to_string(), 0);
