@@ -4,6 +4,7 @@ use craton_bytecode::{Condition, Decoded, Instruction, Switch};
 use craton_ir::{Cond, Value};
 use craton_layout::profile::Trap;
 use craton_layout::{Bci, Kind};
+use craton_oracle::MethodProfile;
 use rustc_hash::FxHashMap;
 
 use crate::parser::{Dead, Flow, Parser};
@@ -17,6 +18,25 @@ const LOOP_CONTINUES: f32 = 0.9;
 
 pub fn cond_of(condition: Condition) -> Cond {
     [Cond::Eq, Cond::Ne, Cond::Lt, Cond::Ge, Cond::Gt, Cond::Le][condition as usize]
+}
+
+/// How often the conditional jump at `bci` was taken, and how often not.
+fn counts_at(profile: &MethodProfile, bci: Bci) -> [u64; 2] {
+    match profile.cells(bci) {
+        Some(&[taken, not_taken]) => [taken, not_taken].map(u64::from),
+        _ => [0, 0],
+    }
+}
+
+/// Whether what `total` executions have not done can be left out, by a guess whose trap goes to `bci`.
+fn trusts_absence(profile: &MethodProfile, bci: Bci, total: u64) -> bool {
+    total >= MIN_SAMPLES && !profile.has_trapped(bci, Trap::Unreached)
+}
+
+/// The way that the conditional jump at `bci` can be assumed never to go: 0 to its target, 1 onwards.
+pub fn unseen_side(profile: &MethodProfile, bci: Bci, trap_bci: Bci) -> Option<usize> {
+    let counts = counts_at(profile, bci);
+    counts.iter().position(|&count| count == 0).filter(|_| trusts_absence(profile, trap_bci, counts[0] + counts[1]))
 }
 
 impl Parser<'_, '_> {
@@ -49,17 +69,14 @@ impl Parser<'_, '_> {
 
     fn jump_if(&mut self, jump: &Decoded<'_>, cond: Cond, a: Value, b: Value, target: Bci) -> Dead {
         let targets = [self.step_at(target), self.step_at(jump.next)];
-        let counts = match self.scope.profile.cells(jump.bci) {
-            Some(&[taken, not_taken]) => [taken, not_taken].map(u64::from),
-            _ => [0, 0],
-        };
+        let counts = counts_at(&self.scope.profile, jump.bci);
         let total = counts[0] + counts[1];
         let steps = &self.scope.body.steps;
         let here = &steps[self.scope.step];
         let leaves_loop = targets.map(|target| steps[target].depth < here.depth);
         // Loop optimizations look for a branch at either end of a loop, even if it has never left.
         let controls_loop = here.assigned.is_some() || targets.iter().any(|&target| target <= self.scope.step);
-        let unseen = counts.iter().position(|&count| count == 0).filter(|_| self.trusts_absence(total));
+        let unseen = unseen_side(&self.scope.profile, jump.bci, self.scope.bci);
         if let Some(side) = unseen.filter(|&side| !(controls_loop && leaves_loop[side])) {
             let seen = if side == 0 { cond.negated() } else { cond };
             return self.guard(seen, a, b, Trap::Unreached).err().unwrap_or_else(|| self.go_to_step(targets[1 - side]));
@@ -82,11 +99,6 @@ impl Parser<'_, '_> {
         Dead
     }
 
-    /// Whether what `total` executions of the current instruction have not done can be left out.
-    fn trusts_absence(&self, total: u64) -> bool {
-        total >= MIN_SAMPLES && !self.has_trapped(Trap::Unreached)
-    }
-
     pub fn switch(&mut self, switch: Switch<'_>) -> Dead {
         let key = self.pop(Kind::Int);
         if let Some(constant) = self.ir.as_integer(key) {
@@ -101,7 +113,7 @@ impl Parser<'_, '_> {
             *counts.entry(target).or_default() += cells.get(index).map_or(0, |&count| u64::from(count));
         }
         let total = counts.values().sum();
-        let prunes = self.trusts_absence(total);
+        let prunes = trusts_absence(&profile, self.scope.bci, total);
 
         // One successor for each target, and one for all that were never seen; the default's comes first.
         let mut successors: Vec<Option<Bci>> = Vec::new();

@@ -12,10 +12,14 @@ use crate::peeling::{is_effect_free, quick_paths, recursive_sites};
 const TRIVIAL_BYTES: usize = 10;
 const TRIVIAL_LEAF_BYTES: usize = 20;
 const SMALL_BYTES: usize = 40;
-const HOT_BYTES: usize = 330;
+const HOT_BYTES: usize = 220;
+const VERY_HOT_BYTES: usize = 660;
+/// The limits above count only what a parse would reach; this one counts all.
+const MAX_BYTES: usize = 2000;
 /// Executions of a site for each execution of the root.
 pub const WARM: f32 = 0.02;
 const HOT: f32 = 0.2;
+const VERY_HOT: f32 = 4.0;
 /// A callee whose own optimized code is larger than this gains little from its caller.
 const BIG_CODE_BYTES: u32 = 2000;
 /// In IR values: up to here every hot site is inlined, then only hotter and hotter ones.
@@ -24,7 +28,7 @@ const MAX_GRAPH: usize = 6000;
 /// The limits for what has to be inlined.
 const MAX_FORCED_GRAPH: usize = 30_000;
 const MAX_DEPTH: usize = 80;
-const MAX_CHOSEN_DEPTH: usize = 15;
+const MAX_CHOSEN_DEPTH: usize = 20;
 /// How often a method may be inlined into itself, and the bytes of all its copies.
 const MAX_RECURSION: usize = 7;
 const RECURSIVE_BYTES: usize = 400;
@@ -106,9 +110,14 @@ impl Parser<'_, '_> {
         if bytes <= SMALL_BYTES {
             return whole("small", false);
         }
-        refuse_if(bytes > if specializes { 2 * HOT_BYTES } else { HOT_BYTES }, "too large")?;
-        refuse_if(weight < HOT, "not hot enough")?;
         refuse_if(profile.entries == 0, "no profile")?;
+        refuse_if(bytes > MAX_BYTES, "too large")?;
+        let bytes = self.frontend.bodies.get(method).map_err(|_| "malformed")?.parsed_bytes(&profile);
+        if bytes <= SMALL_BYTES {
+            return whole("mostly unreached", false);
+        }
+        refuse_if(weight < HOT, "not hot enough")?;
+        refuse_if(bytes > if specializes || weight >= VERY_HOT { VERY_HOT_BYTES } else { HOT_BYTES }, "too large")?;
         whole("hot", false)
     }
 
