@@ -1,29 +1,44 @@
 //! Decides which loops poll for safepoints.
 //!
-//! Invariant: a loop without a poll makes few iterations or walks once over an array, and the loops inside it poll.
+//! Invariant: a loop without a poll makes few iterations or walks once over an array, and each loop inside it polls,
+//! at least on entry.
 
-use craton_ir::{Binary, Cond, Function, Loop, Op, Type, Value};
+use craton_ir::{Binary, Cond, Function, Inst, Loop, Op, Type, Value};
 
 use super::counted::{Counted, Counter};
 use crate::Graph;
 use crate::prover::Prover;
 
 const SHORT_TRIPS: i128 = 1 << 16;
+/// Inner loops that this share of iterations enter, or fewer, poll on entry in place of the loop around them.
+const RARE_SHARE: f32 = 0.5;
 
 pub fn run(function: &mut Function, graph: &mut Graph) -> bool {
     let prover = Prover::new(function, graph);
-    let mut unpolled: Vec<Loop> = Vec::new();
-    for this in graph.loops.all.keys() {
-        if !unpolled.iter().any(|&inner| graph.loops.contains(this, graph.header(inner)))
-            && is_brief(function, graph, Some(&prover), this)
-        {
+    let (mut unpolled, mut polled_on_entry) = (Vec::<Loop>::new(), Vec::<Loop>::new());
+    for this in graph.loops.all.keys().filter(|&this| is_brief(function, graph, Some(&prover), this)) {
+        let inner: Vec<Loop> =
+            unpolled.iter().copied().filter(|&inner| graph.loops.contains(this, graph.header(inner))).collect();
+        let entries: f32 = inner.iter().map(|&inner| function[graph.preheader(inner)].frequency).sum();
+        if entries <= RARE_SHARE * function[graph.header(this)].frequency {
+            unpolled.retain(|other| !inner.contains(other));
             unpolled.push(this);
+            polled_on_entry.extend(inner);
         }
     }
     for this in graph.loops.all.keys() {
-        if let Some((head, _)) = graph.loop_head(function, this) {
-            function[head].op = if unpolled.contains(&this) { Op::Checkpoint } else { Op::Poll };
+        let Some((head, _)) = graph.loop_head(function, this) else { continue };
+        let mut is_unpolled = unpolled.contains(&this);
+        if polled_on_entry.contains(&this)
+            && let Some(state) = graph.entry_state(function, this)
+        {
+            function.insert_before_terminator(
+                graph.preheader(this),
+                Inst::new(Op::Poll, Type::Void, &[]).with_state(state),
+            );
+            is_unpolled = true;
         }
+        function[head].op = if is_unpolled { Op::Checkpoint } else { Op::Poll };
     }
     false
 }

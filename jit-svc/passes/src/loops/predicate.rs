@@ -64,6 +64,12 @@ fn predicate(builder: &mut Builder, shape: &Shape<'_>) -> Option<()> {
             for progress in [builder.long(0), last] {
                 let (index, bound) =
                     (shape.evaluate(builder, condition.a, progress), builder.convert(condition.b, Type::Long));
+                // An index that rises from zero or above is within bounds if its last value is.
+                let rises = builder.split_constant(condition.a).0 == Some(counted.counter.param)
+                    && shape.stride(builder) > Some(0);
+                if progress != last && rises && condition.cond == Cond::Below && builder.range(index).min >= 0 {
+                    continue;
+                }
                 token = builder.guard(condition.cond, index, bound, trap, state).or(token);
                 if condition.cond != Cond::Below {
                     // The side that the comparison leaves open must not wrap around.

@@ -79,10 +79,10 @@ impl Emitter<'_> {
         let targets: Vec<Block> = self.function.successors(block).collect();
         match (self.function[terminator].condition(), self.region.kept_sides.get(&block)) {
             (None, _) => edges.push((block, targets[0], mask)),
-            (Some(condition), Some(&side)) => {
+            (Some(_), Some(&side)) => {
                 // The round has been seen to fit within the limit.
                 if block != self.region.header() {
-                    self.give_up_unless(condition.with_outcome(side == 0), mask)?;
+                    self.give_up_unless(terminator, side == 0, mask)?;
                 }
                 edges.push((block, targets[side], mask));
             }

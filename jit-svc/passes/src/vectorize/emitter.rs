@@ -2,7 +2,9 @@
 //!
 //! Invariant: memory is accessed only where all lanes take part, so each access is one that the scalar loop could make.
 
-use craton_ir::{Args, Binary, Block, Cond, Condition, Function, Inst, Lanes, Op, Type, Value, VectorOp, VectorUnit};
+use craton_ir::{
+    Args, Binary, Block, Cond, Condition, Function, Inst, Lanes, Op, Stamp, Type, Unary, Value, VectorOp, VectorUnit,
+};
 use craton_layout::BasicType;
 use rustc_hash::FxHashMap;
 
@@ -30,7 +32,8 @@ pub struct Emitter<'a> {
     pub region: &'a Region<'a>,
     pub shapes: &'a Shapes,
     pub lanes: u32,
-    /// The block before the vector loop, the one being filled, and the one to which a round gives up.
+    /// The block before the vector loop, the one being filled, and the one to which a round gives up, with the number
+    /// of iterations that it has done after all.
     pub setup: Block,
     pub block: Block,
     pub exit: Block,
@@ -55,6 +58,7 @@ impl<'a> Emitter<'a> {
         lanes: u32,
     ) -> Emitter<'a> {
         let exit = function.add_block();
+        function.add_param(exit, Type::Int, Stamp::Any);
         let (values, firsts, hazards) = Default::default();
         Emitter {
             function,
@@ -191,7 +195,8 @@ impl<'a> Emitter<'a> {
     /// For a condition on values of the vector code.
     pub fn give_up_unless_scalar(&mut self, condition: Condition, probability: f32) -> Option<()> {
         let (holds, fails) = self.function.append_branch(self.block, condition, 1.0 - probability);
-        self.function.append_jump(fails, self.exit, &[]);
+        let none = self.function.int(0);
+        self.function.append_jump(fails, self.exit, &[none]);
         self.block = holds;
         (!self.has_stored).then_some(())
     }
@@ -200,8 +205,21 @@ impl<'a> Emitter<'a> {
         self.give_up_unless_scalar(condition, GIVING_UP)
     }
 
-    /// For a condition on values of the scalar loop, which has to hold in the lanes of the mask.
-    pub fn give_up_unless(&mut self, condition: Condition, mask: Mask) -> Option<()> {
+    /// Gives up from the first lane on in which the condition fails.
+    fn search(&mut self, Condition { cond, a, b }: Condition, probability: f32) -> Option<()> {
+        let (a, b, block) = (self.vector(a)?, self.vector(b)?, self.block);
+        let passes = self.nowhere(cond.negated(), a, b);
+        self.give_up_unless_scalar(passes, (probability * self.lanes as f32).min(0.5))?;
+        let found = self.function[block].successors[1].target;
+        let first = Inst::new(Op::Unary(Unary::TrailingZeros), Type::Int, &[passes.a]);
+        let (first, jump) = (self.function.insert(found, 0, first), self.function.terminator(found));
+        self.function[jump].args[0] = first;
+        Some(())
+    }
+
+    /// For a guard or branch of the scalar loop, whose condition has to have this outcome in the lanes of the mask.
+    pub fn give_up_unless(&mut self, check: Value, outcome: bool, mask: Mask) -> Option<()> {
+        let condition = self.function[check].condition()?.with_outcome(outcome);
         let Condition { cond, a, b } = condition;
         match (self.lowered(a), self.uniform(b), mask) {
             (Lowered::Scalar(a, 0), Some(b), _) => self.check(Condition::new(cond, a, b)),
@@ -210,6 +228,14 @@ impl<'a> Emitter<'a> {
             {
                 let last = self.binary_with(Binary::Add, first, i64::from(self.lanes) - 1);
                 [first, last].into_iter().try_for_each(|index| self.check(Condition::new(cond, index, length)))
+            }
+            (.., None) if cond.is_comparison() && self.shapes.search == Some(check) => {
+                let edges = &self.function[self.function[check].block].successors;
+                let is_branch = matches!(self.function[check].op, Op::Branch(_));
+                self.search(
+                    condition,
+                    if is_branch { edges[usize::from(outcome)].probability } else { 0.0 } + GIVING_UP,
+                )
             }
             (.., None) if cond.is_comparison() => {
                 let (a, b) = (self.vector(a)?, self.vector(b)?);
@@ -229,7 +255,7 @@ impl<'a> Emitter<'a> {
         let inst = self.function[value].clone();
         let lowered = match (inst.op, self.shapes.own_stride(value)) {
             (Op::Anchor | Op::Checkpoint | Op::LoopHead(_), _) => return Some(()),
-            (Op::Guard(..), _) => return self.give_up_unless(inst.condition()?, mask),
+            (Op::Guard(..), _) => return self.give_up_unless(value, true, mask),
             (Op::Load(_) | Op::Store(_) | Op::ClassOf | Op::ArrayLength, _) if mask.is_some() => return None,
             (Op::Binary(op), Some(_)) if op.is_division() && inst.after.is_some() && mask.is_some() => return None,
             (Op::Store(_), _) => return self.store(&inst),

@@ -4,7 +4,8 @@
 //! The vector loop is put at the top of the scalar one, which stays as it is. A *round* of iterations either runs
 //! whole, or gives up before its first store: when too few iterations are left, a guard might fail, a lane takes a
 //! rare path, arrays overlap, or a safepoint is wanted. One scalar iteration then runs, and the vector loop is tried
-//! again. So vector code needs no frame state, and exceptions are exact.
+//! again. So vector code needs no frame state, and exceptions are exact. A round that only searches gives up at the
+//! first lane that finds something.
 
 mod control;
 mod dependence;
@@ -13,14 +14,16 @@ mod emitter;
 mod region;
 mod shapes;
 
-use craton_ir::{Binary, Block, Cond, Condition, Function, Inst, Loop, Op, Stamp, Type, Value, VectorOp, VectorUnit};
+use craton_ir::{
+    Binary, Block, Cond, Condition, Function, Inst, Loop, Op, Stamp, Type, Unary, Value, VectorOp, VectorUnit,
+};
 
 use crate::loops::counted::Counted;
 use crate::loops::entry::is_repeatable;
 use crate::size::loop_size;
 use crate::{Graph, tidy};
 use emitter::{Emitter, Lowered};
-use region::Region;
+use region::{RARE, RARE_IN_SEARCH, Region};
 use shapes::{Role, Shapes};
 
 const MAX_SIZE: usize = 200;
@@ -36,7 +39,8 @@ pub fn run(function: &mut Function, graph: &mut Graph) -> bool {
     let mut entrances = Vec::new();
     for this in graph.loops.all.keys() {
         if !done.iter().any(|&inner| graph.loops.contains(this, graph.header(inner)))
-            && let Some(entrance) = vectorize(function, graph, this, unit)
+            && let Some(entrance) =
+                [RARE, RARE_IN_SEARCH].into_iter().find_map(|rare| vectorize(function, graph, this, unit, rare))
         {
             done.push(this);
             entrances.push(entrance);
@@ -57,7 +61,7 @@ struct Entrance {
     lanes: u32,
 }
 
-fn vectorize(function: &mut Function, graph: &Graph, this: Loop, unit: VectorUnit) -> Option<Entrance> {
+fn vectorize(function: &mut Function, graph: &Graph, this: Loop, unit: VectorUnit, rare: f32) -> Option<Entrance> {
     let (header, data) = (graph.header(this), &graph.loops.all[this]);
     let is_flat = graph.loops.blocks(this).iter().all(|&block| graph.loops.depth(block) <= data.depth + 1);
     if function[header].frequency < MIN_FREQUENCY || !is_flat || loop_size(function, graph, this) > MAX_SIZE {
@@ -66,8 +70,8 @@ fn vectorize(function: &mut Function, graph: &Graph, this: Loop, unit: VectorUni
     let counted = Counted::of(function, graph, this)
         .filter(|counted| counted.test == header && counted.stride(function).is_some())?;
     function[header].insts.iter().all(|&value| is_repeatable(function[value].op)).then_some(())?;
-    let region = Region::new(function, graph, this)?;
-    let shapes = Shapes::new(function, &region)?;
+    let region = Region::new(function, graph, this, rare)?;
+    let shapes = Shapes::new(function, &region).filter(|shapes| rare == RARE || shapes.search.is_some())?;
     let trips = function[header].frequency / function[graph.preheader(this)].frequency;
     let most = (trips / if data.is_innermost { MIN_ROUNDS } else { 1.0 }) as u32;
     let lanes = 1 << (unit.bytes / shapes.widest).min(most).checked_ilog2()?;
@@ -155,6 +159,14 @@ fn leave(emitter: &mut Emitter<'_>, params: &[Value]) {
         (Lowered::Vector(partial), Role::Reduction(op)) => {
             let total = emitter.emit(Op::Vector(VectorOp::Reduce(op)), emitter.function[*param].ty, &[partial]);
             emitter.binary(op, total, emitter.firsts[param])
+        }
+        (Lowered::Scalar(value, stride), _) if stride != 0 && emitter.shapes.search.is_some() => {
+            let (ty, mut skipped) = (emitter.function[value].ty, emitter.function[emitter.exit].params[0]);
+            if ty == Type::Long {
+                skipped = emitter.emit(Op::Unary(Unary::Convert), ty, &[skipped]);
+            }
+            let distance = emitter.binary_with(Binary::Mul, skipped, stride);
+            emitter.binary(Binary::Add, value, distance)
         }
         (Lowered::Scalar(value, _) | Lowered::Vector(value), _) => value,
     };

@@ -7,7 +7,9 @@ use rustc_hash::FxHashMap;
 use crate::Graph;
 
 /// A rarer edge is left to scalar code. It takes only one lane to make a round give up.
-const RARE: f32 = 0.003;
+pub const RARE: f32 = 0.003;
+/// The same if the round only searches, and so can skip to that lane: what it saves has to exceed its latency.
+pub const RARE_IN_SEARCH: f32 = 0.1;
 /// The same for an invariant condition, with which all lanes agree.
 const RARE_INVARIANT: f32 = 0.3;
 
@@ -23,7 +25,7 @@ pub struct Region<'a> {
 }
 
 impl<'a> Region<'a> {
-    pub fn new(function: &Function, graph: &'a Graph, this: Loop) -> Option<Region<'a>> {
+    pub fn new(function: &Function, graph: &'a Graph, this: Loop, rare: f32) -> Option<Region<'a>> {
         let header = graph.header(this);
         let mut region = Region {
             graph,
@@ -40,7 +42,8 @@ impl<'a> Region<'a> {
             }
             function[block].insts.iter().all(|&value| is_coverable(function[value].op)).then_some(())?;
             region.blocks.push(block);
-            let kept = (0..function[block].successors.len()).filter(|&side| !region.is_rare(function, block, side));
+            let kept =
+                (0..function[block].successors.len()).filter(|&side| !region.is_rare(function, block, side, rare));
             let kept: Vec<usize> = kept.collect();
             if kept.len() < function[block].successors.len() {
                 region.kept_sides.insert(block, *kept.first()?);
@@ -53,7 +56,7 @@ impl<'a> Region<'a> {
         region.blocks.iter().all(has_latch).then_some(region)
     }
 
-    fn is_rare(&self, function: &Function, block: Block, side: usize) -> bool {
+    fn is_rare(&self, function: &Function, block: Block, side: usize, rare: f32) -> bool {
         let (graph, edge) = (self.graph, function[block].successors[side]);
         let leaves = |this: Loop| function.successors(block).any(|target| !graph.loops.contains(this, target));
         if graph
@@ -66,12 +69,21 @@ impl<'a> Region<'a> {
         }
         let is_invariant =
             function[function.terminator(block)].args.iter().all(|&operand| self.is_invariant(function, operand));
-        edge.probability < if is_invariant { RARE_INVARIANT } else { RARE }
+        edge.probability < if is_invariant { RARE_INVARIANT } else { rare }
     }
 
     pub fn only_latch(&self, this: Loop) -> Option<Block> {
         let mut latches = self.graph.latches(this).iter().copied().filter(|&latch| self.covered.contains(latch));
         latches.next().filter(|_| latches.next().is_none())
+    }
+
+    /// If the region is one path that only reads memory: its last check.
+    pub fn last_check_of_search(&self, function: &Function) -> Option<Value> {
+        let is_straight =
+            |&block: &Block| function[block].successors.len() == 1 || self.kept_sides.contains_key(&block);
+        let only_reads = self.values(function).all(|value| !matches!(function[value].op, Op::Store(_)));
+        let checks = self.values(function).filter(|&value| matches!(function[value].op, Op::Guard(..) | Op::Branch(_)));
+        checks.last().filter(|_| only_reads && self.blocks.iter().all(is_straight))
     }
 
     pub fn header(&self) -> Block {

@@ -18,6 +18,8 @@ pub struct Shapes {
     pub roles: FxHashMap<Value, Role>,
     /// The inner loops that lanes may leave at different times or places.
     pub divergent: FxHashSet<Loop>,
+    /// The check at which a round can skip to the first lane that fails, as the others would have done nothing.
+    pub search: Option<Value>,
     /// The bytes of the widest lane.
     pub widest: u32,
     /// The difference between neighbouring lanes, or `None` if there is no rule. A value that is absent has zero.
@@ -29,6 +31,7 @@ impl Shapes {
         let mut shapes = Shapes {
             roles: FxHashMap::default(),
             divergent: FxHashSet::default(),
+            search: None,
             widest: 1,
             strides: FxHashMap::default(),
         };
@@ -49,6 +52,9 @@ impl Shapes {
         // The parameters of inner loops start out the same in all lanes, until that is seen to be wrong.
         while shapes.improve(function, region) {}
         shapes.widest = region.values(function).map(|value| shapes.width(function, value)).max()?;
+        let only_counts = shapes.roles.values().all(|role| matches!(role, Role::Counter(_)));
+        shapes.search =
+            region.last_check_of_search(function).filter(|&check| only_counts && shapes.own_stride(check).is_none());
         Some(shapes)
     }
 
