@@ -6,7 +6,7 @@ mod stats;
 
 use craton_link::Services;
 use craton_options::VmOptions;
-use craton_runtime::{Layers, Thread, Vm};
+use craton_runtime::{Layers, Thread, Vm, to_stdout};
 
 pub fn run(options: VmOptions, services: Services) -> ! {
     // Like `java`, leave the process's first thread idle: its stack cannot take the size of `-Xss`.
@@ -18,7 +18,7 @@ pub fn run(options: VmOptions, services: Services) -> ! {
 }
 
 fn fail(reason: impl std::fmt::Display) -> ! {
-    println!("Error occurred during initialization of VM\n{reason}");
+    to_stdout!("Error occurred during initialization of VM\n{reason}");
     std::process::exit(1)
 }
 

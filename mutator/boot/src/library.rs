@@ -1,6 +1,7 @@
 //! Brings the JDK's class library up, in the order that its static initializers rely on.
 
-use craton_runtime::{Handle, JavaResult, Thread, offset, vm};
+use craton_native::Backtrace;
+use craton_runtime::{Activation, Handle, JavaResult, Thread, offset, to_stdout, vm};
 
 const SYSTEM: &str = "java/lang/System";
 
@@ -26,12 +27,19 @@ pub fn start(thread: &'static Thread) -> JavaResult<()> {
 
 /// Prints an exception without the class library, which may not be able to.
 pub fn report_failure(thread: &'static Thread, exception: Handle) {
-    println!("Error occurred during initialization of VM");
+    to_stdout!("Error occurred during initialization of VM");
     let cause = |&exception: &Handle| {
         thread.get_ref(exception, offset!("java/lang/Throwable", "cause")).filter(|cause| !cause.is(exception))
     };
     for (depth, exception) in std::iter::successors(Some(exception), cause).take(16).enumerate() {
         let message = thread.message_of(exception).map(|message| format!(": {message}")).unwrap_or_default();
-        println!("{}{}{message}", if depth == 0 { "" } else { "Caused by: " }, exception.class());
+        to_stdout!("{}{}{message}", if depth == 0 { "" } else { "Caused by: " }, exception.class());
+        let backtrace = thread.get_ref(exception, offset!("java/lang/Throwable", "backtrace"));
+        for Activation { method, bci } in backtrace.into_iter().flat_map(|backtrace| Backtrace::read(backtrace).frames)
+        {
+            let place = method.class.source_file.zip(method.line_at(bci)).map(|(file, line)| format!("{file}:{line}"));
+            let unknown = if method.is_native() { "Native Method" } else { "Unknown Source" };
+            to_stdout!("\tat {}.{}({})", method.class, method.name, place.as_deref().unwrap_or(unknown));
+        }
     }
 }

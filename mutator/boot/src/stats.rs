@@ -1,7 +1,7 @@
 //! Writes the file of `--stats`.
 
 use craton_link::ServiceKind;
-use craton_runtime::vm;
+use craton_runtime::{to_stderr, vm};
 use serde_json::json;
 
 pub fn write() {
@@ -17,6 +17,6 @@ pub fn write() {
         },
     });
     if let Err(error) = std::fs::write(path, format!("{stats:#}\n")) {
-        eprintln!("craton: cannot write the statistics to {}: {error}", path.display());
+        to_stderr!("craton: cannot write the statistics to {}: {error}", path.display());
     }
 }

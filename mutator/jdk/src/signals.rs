@@ -7,7 +7,7 @@ use std::ffi::c_int;
 use std::sync::LazyLock;
 
 use craton_native::{NativeClass, natives};
-use craton_runtime::{Handle, JavaResult, Thread, vm};
+use craton_runtime::{Handle, JavaResult, Thread, to_stderr, vm};
 use libc::{SIG_IGN, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use parking_lot::Mutex;
 use signal_hook::iterator::Signals;
@@ -126,7 +126,7 @@ fn dispatch(thread: &'static Thread, mut signals: Signals) {
         thread.scope(|| {
             if let Err(thrown) = deliver(thread, signal) {
                 let exception = thread.catch(thrown).class();
-                eprintln!("Exception {exception} occurred dispatching signal {signal} to its handler");
+                to_stderr!("Exception {exception} occurred dispatching signal {signal} to its handler");
             }
         });
     }

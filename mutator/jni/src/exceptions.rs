@@ -1,10 +1,11 @@
 //! The JNI functions that throw, inspect and clear exceptions.
 
 use std::ffi::CStr;
+use std::io::Write;
 
 use craton_layout::{Class, Ptr};
 use craton_native::{JniEnv, JniObject, enter_as_is, entries};
-use craton_runtime::{Handle, JavaResult, Thread};
+use craton_runtime::{Handle, JavaResult, Thread, to_stdout};
 use jni_sys::JNI_OK;
 
 use crate::classes::find_method;
@@ -25,7 +26,8 @@ fn construct(thread: &'static Thread, class: Ptr<Class>, message: Option<&CStr>)
 fn describe(thread: &'static Thread, exception: Handle) -> JavaResult<()> {
     if let Some(java_thread) = thread.java_thread() {
         let name = thread.call_virtual("getName", "()Ljava/lang/String;", &[java_thread.into()])?.handle();
-        eprint!("Exception in thread \"{}\" ", name.map(Handle::string).unwrap_or_default());
+        // The class library finishes the line.
+        let _ = write!(std::io::stderr(), "Exception in thread \"{}\" ", name.map(Handle::string).unwrap_or_default());
     }
     thread.call_virtual("printStackTrace", "()V", &[exception.into()]).map(drop)
 }
@@ -41,8 +43,8 @@ entries!(
     }
 
     pub fn FatalError(thread: &'static Thread, message: Option<&CStr>) {
-        println!("FATAL ERROR in native method: {}", message.unwrap_or_default().to_string_lossy());
-        thread.activations().for_each(|frame| println!("\tat {}", frame.method));
+        to_stdout!("FATAL ERROR in native method: {}", message.unwrap_or_default().to_string_lossy());
+        thread.activations().for_each(|frame| to_stdout!("\tat {}", frame.method));
         std::process::abort();
     }
 );

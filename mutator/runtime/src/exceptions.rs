@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use craton_layout::{ObjRef, Symbol};
 
-use crate::{Global, Handle, Thread, Value, offset, vm};
+use crate::{Global, Handle, Thread, Value, offset, to_stderr, to_stdout, vm};
 
 /// Proves that an exception is pending on the thread.
 #[derive(Debug)]
@@ -81,7 +81,7 @@ impl Thread {
         self.pending.set(0);
         let nesting = self.throw_nesting.replace(self.throw_nesting.get() + 1);
         if nesting > MAX_NESTING || self.block.carrier_thread.get() == 0 {
-            eprintln!("Error occurred during initialization of VM\n{class_name}: {}", message.unwrap_or_default());
+            to_stderr!("Error occurred during initialization of VM\n{class_name}: {}", message.unwrap_or_default());
             vm().halt(1);
         }
         let created = self.create_exception(class_name, message, cause);
@@ -134,7 +134,7 @@ impl Thread {
 
     fn throw_spare(&self, pick: fn(&Spares) -> Global) -> Thrown {
         let Some(spares) = SPARES.get() else {
-            eprintln!("Error occurred during initialization of VM\nToo small maximum heap or stack");
+            to_stderr!("Error occurred during initialization of VM\nToo small maximum heap or stack");
             vm().halt(1);
         };
         self.throw_object(pick(spares).handle())
@@ -143,7 +143,7 @@ impl Thread {
     #[cold]
     pub fn out_of_memory(&self, what: &str) -> Thrown {
         if vm().options.exit_on_out_of_memory {
-            println!("Terminating due to java.lang.OutOfMemoryError: {what}");
+            to_stdout!("Terminating due to java.lang.OutOfMemoryError: {what}");
             vm().halt(3);
         }
         if self.is_reporting_full_heap.replace(true) {

@@ -20,6 +20,7 @@ mod vm;
 pub use classes::{Definition, Hidden, ModuleDefinition, class_file};
 pub use code::{Code, InstallError};
 pub use continuation::Pinned;
+pub use craton_link::{to_stderr, to_stdout};
 pub use exceptions::{JavaResult, Thrown};
 pub use exec::{Activation, Arguments};
 pub use monitors::LockState;

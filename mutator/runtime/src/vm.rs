@@ -14,7 +14,7 @@ use craton_link::Services;
 use craton_options::{LogOutput, LogTopics, VmOptions};
 
 use crate::code::CodeCache;
-use crate::{Arguments, Code, Definition, JavaResult, Thread, Value};
+use crate::{Arguments, Code, Definition, JavaResult, Thread, Value, to_stderr};
 
 /// The implementations of native methods.
 pub trait Natives: Sync {
@@ -103,7 +103,7 @@ impl Vm {
         }
         let metadata = mapping::create_metadata()?;
         if options.max_heap_bytes.is_some_and(|bytes| bytes > LARGEST_HEAP_BYTES) {
-            eprintln!("Craton warning: the heap is limited to {} GiB", LARGEST_HEAP_BYTES >> 30);
+            to_stderr!("Craton warning: the heap is limited to {} GiB", LARGEST_HEAP_BYTES >> 30);
         }
         let gc_log = options.gc_log.clone().or(options.log.contains(LogTopics::GC).then_some(LogOutput::Stderr));
         let config = HeapConfig {

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use craton_jit_protocol::{Answer, Read, Recording, Settings, Task};
 use craton_link::Cause;
-use craton_runtime::Thread;
+use craton_runtime::{Thread, to_stderr};
 
 use crate::stats;
 
@@ -25,10 +25,7 @@ pub fn report(thread: &Thread, task: Task, cause: Cause, settings: Settings, ans
         Err(error) => format!("cannot save the compilation: {error}"),
     };
     let cause = cause.name();
-    let line = format!(
-        "craton: warning: {method} stays in a lower tier, as craton-jit failed on it twice ({cause}); {advice}\n"
-    );
-    eprint!("{line}");
+    to_stderr!("craton: warning: {method} stays in a lower tier, as craton-jit failed on it twice ({cause}); {advice}");
 }
 
 fn save(recording: &Recording, name: &str) -> io::Result<PathBuf> {

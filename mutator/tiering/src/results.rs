@@ -6,7 +6,7 @@ use craton_abi::code::CompiledMethod;
 use craton_jit_protocol::Task;
 use craton_link::LinkError;
 use craton_options::LogTopics;
-use craton_runtime::{Code, InstallError, Thread, vm};
+use craton_runtime::{Code, InstallError, Thread, to_stderr, vm};
 
 use crate::history::Outcome;
 use crate::{checks, stats};
@@ -53,8 +53,6 @@ fn failed(task: Task, reason: impl Display) -> Outcome {
 
 pub fn log(event: impl Display) {
     if vm().log(LogTopics::JIT) {
-        // One write keeps the line whole.
-        let line = format!("[jit] {:.3} {event}\n", vm().started.elapsed().as_secs_f64());
-        eprint!("{line}");
+        to_stderr!("[jit] {:.3} {event}", vm().started.elapsed().as_secs_f64());
     }
 }

@@ -10,6 +10,7 @@ pub mod control;
 mod handshake;
 mod keeper;
 mod ledger;
+pub mod output;
 mod process;
 mod services;
 mod watchdog;

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::Instant;
@@ -17,7 +17,7 @@ use serde::Serialize;
 use crate::control::{Backoff, HAS_WORKED, PacketSocket, SUPERVISOR_NAME};
 use crate::handshake::offer;
 use crate::keeper::Generation;
-use crate::{Cause, Ledger, Link, LinkError, Service, ServiceKind, ServiceProcess};
+use crate::{Cause, Ledger, Link, LinkError, Service, ServiceKind, ServiceProcess, to_stderr};
 
 /// How many instances in a row may die before taking a link until `connect` gives up.
 const CONNECT_ATTEMPTS: usize = 10;
@@ -35,8 +35,8 @@ struct Shared {
     ledger: OnceLock<Arc<Ledger>>,
     /// The instance of each kind that took the latest link.
     linked: Mutex<[Option<ServiceProcess>; ServiceKind::ALL.len()]>,
-    /// Whether a sound message has come over that link.
-    has_worked: Mutex<[Arc<AtomicBool>; ServiceKind::ALL.len()]>,
+    /// How many sound messages have come over that link.
+    received: Mutex<[Arc<AtomicU64>; ServiceKind::ALL.len()]>,
 }
 
 /// The entry of one process under `services` in `--stats`.
@@ -88,7 +88,7 @@ impl Services {
     /// Tells the user that a service cannot start. The cause is the same for all of them, so one line is enough.
     pub fn warn_once(&self, message: impl Display) {
         if !self.0.has_warned.swap(true, Ordering::Relaxed) {
-            eprintln!("craton: warning: {message}");
+            to_stderr!("craton: warning: {message}");
         }
     }
 
@@ -121,7 +121,7 @@ impl Services {
             }
             result => result,
         }?;
-        self.0.has_worked.lock()[S::KIND as usize] = Arc::clone(&link.replies.has_received);
+        self.0.received.lock()[S::KIND as usize] = Arc::clone(&link.replies.received);
         let replaced = self.0.linked.lock()[S::KIND as usize].replace(link.process.clone());
         replaced.inspect(ServiceProcess::reap);
         Ok(link)
@@ -129,7 +129,7 @@ impl Services {
 
     /// Gives the supervisor that has got the request.
     fn send_to_supervisor(&self, kind: ServiceKind, handshake: PacketSocket) -> Result<ServiceProcess, LinkError> {
-        let has_worked = self.0.has_worked.lock()[kind as usize].swap(false, Ordering::Relaxed);
+        let has_worked = std::mem::take(&mut self.0.received.lock()[kind as usize]).load(Ordering::Relaxed) > 0;
         let word = kind as u32 | if has_worked { HAS_WORKED } else { 0 };
         let mut dead = None;
         loop {

@@ -9,7 +9,7 @@ use craton_options::LogTopics;
 use parking_lot::Mutex;
 
 use super::{constraints, mirrors, modules};
-use crate::{Handle, JavaResult, Thread, Thrown, offset, vm};
+use crate::{Handle, JavaResult, Thread, Thrown, offset, to_stderr, vm};
 
 const INCOMPATIBLE: &str = "java/lang/IncompatibleClassChangeError";
 /// What each arena keeps free for profiles and for the class being defined.
@@ -141,7 +141,7 @@ impl Thread {
             self.create_early_mirrors()?;
         }
         if vm().log(LogTopics::CLASS) {
-            eprintln!("[class] {class} source: {}", definition.source.unwrap_or("unknown"));
+            to_stderr!("[class] {class} source: {}", definition.source.unwrap_or("unknown"));
         }
         if hidden.is_none_or(|hidden| hidden.is_strong) {
             self.tie_to_loader(loader, class)?;

@@ -11,7 +11,7 @@ use craton_layout::{Class, Loader, Ptr};
 use craton_options::LogTopics;
 
 use super::{constraints, definition};
-use crate::{Handle, JavaResult, Thread, Vm, exec, vm};
+use crate::{Handle, JavaResult, Thread, Vm, exec, to_stderr, vm};
 
 static UNLOADED_COUNT: AtomicU64 = AtomicU64::new(0);
 
@@ -52,7 +52,7 @@ pub(crate) fn unload_classes(is_dead: &dyn Fn(u32) -> bool) {
         craton_linker::remove_from_hierarchy(class);
         class.methods.pointers().for_each(exec::forget_reference_maps);
         if vm().log(LogTopics::CLASS) {
-            eprintln!("[class] {class} unloaded");
+            to_stderr!("[class] {class} unloaded");
         }
     }
     if !dead.is_empty() {

@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{Code, lifetime};
-use crate::{Handle, Thread, Vm, offset, vm};
+use crate::{Handle, Thread, Vm, offset, to_stderr, vm};
 
 /// `push es`, which 64-bit mode lacks.
 const ILLEGAL_INSTRUCTION: u8 = 0x06;
@@ -48,7 +48,7 @@ impl Registry {
     fn report(&mut self, event: Event) {
         for code in self.dependents.remove(&event).unwrap_or_default() {
             if vm().log(LogTopics::DEOPT) && code.is_current() {
-                eprintln!("[deopt] invalidated {} by {event:?}", code.method);
+                to_stderr!("[deopt] invalidated {} by {event:?}", code.method);
             }
             self.retire(code);
             self.doomed.extend((!code.is_invalid()).then_some(code));

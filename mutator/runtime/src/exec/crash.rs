@@ -5,11 +5,14 @@
 use std::backtrace::Backtrace;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use craton_abi::calls::Stub;
+use craton_abi::code::Tier;
+use craton_layout::Arena;
 use craton_layout::address_map::CODE;
-use craton_layout::{Arena, Method, Ptr};
 
 use super::frames::{Frame, FrameKind};
-use crate::{Thread, vm};
+use crate::code::table_entry;
+use crate::{Thread, to_stderr, vm};
 
 const MAX_FRAMES: usize = 40;
 
@@ -23,45 +26,53 @@ fn begin_report() {
 
 pub(super) fn report_panics() {
     std::panic::set_hook(Box::new(|panic| {
-        eprintln!("# A fatal error has been detected by Craton: {panic}");
+        to_stderr!("# A fatal error has been detected by Craton: {panic}");
         begin_report();
-        eprintln!("# Native frames:\n{}", Backtrace::force_capture());
+        to_stderr!("# Native frames:\n{}", Backtrace::force_capture());
         finish_report();
     }));
 }
 
 pub(super) fn report_fault(signal: i32, address: usize, pc: usize, sp: usize) -> ! {
-    eprintln!("# A fatal error has been detected by Craton: signal {signal} at pc={pc:#x}, address={address:#x}");
+    to_stderr!("# A fatal error has been detected by Craton: signal {signal} at pc={pc:#x}, address={address:#x}");
     begin_report();
     if CODE.contains(&pc) {
         report_generated_frames(pc, sp);
     } else {
-        eprintln!("# Native frames:\n{}", Backtrace::force_capture());
+        to_stderr!("# Native frames:\n{}", Backtrace::force_capture());
     }
     finish_report()
 }
 
-/// Assumes that the faulting frame is complete, which it is outside prologues and stubs.
+/// The faulting frame may be incomplete, so its caller is taken to be the nearest return address on the stack.
 fn report_generated_frames(pc: usize, sp: usize) {
-    // SAFETY: these are the top words of the thread's stack.
-    let [method, position] = unsafe { *(sp as *const [u32; 2]) };
-    let frame_size = if let Some(code) = vm().code.find(pc) {
-        let tier = code.optimized().map_or("baseline", |_| "optimized");
-        eprintln!("# In {} [{tier}] at offset {:#x}", code.method, pc as u32 - code.start);
-        code.optimized().map_or(code.method.frame_size, |maps| maps.frame_size)
-    } else if Arena::Methods.used().contains(&(method as usize)) {
-        // SAFETY: the address is in the arena that holds only methods.
-        let method = unsafe { Ptr::<Method>::from_address(method & !63) }.expect("the arena does not start at zero");
-        let (stub, bci) = (vm().code.shared_name(pc).unwrap_or("a stub"), position.wrapping_sub(method.code.address()));
-        eprintln!("# In {stub}, for {method} at or after bci {bci}");
-        method.frame_size
-    } else {
-        eprintln!("# In {}", vm().code.shared_name(pc).unwrap_or("an intrinsic"));
-        0
+    match vm().code.find(pc) {
+        Some(code) => {
+            let tier = code.optimized().map_or("baseline", |_| "optimized");
+            to_stderr!("# In {} [{tier}] at offset {:#x}", code.method, pc as u32 - code.start);
+        }
+        None => to_stderr!("# In {}", vm().code.shared_name(pc).unwrap_or("an intrinsic")),
+    }
+    // SAFETY: the search ends at the return address of `Stub::CallJava` at the latest, so it stays on the stack.
+    let word = |address: usize| unsafe { *(address as *const usize) };
+    let frame_at = |sp: usize, pc: usize| is_frame(word(sp), pc).then(|| Frame::at(sp, pc, None));
+    let interpreted = frame_at(sp, pc).filter(|_| vm().code.is_shared(pc));
+    let first = interpreted.or_else(|| (sp..).step_by(8).find_map(|slot| frame_at(slot + 8, word(slot))));
+    report_frames(std::iter::successors(first.flatten(), Frame::caller));
+}
+
+/// Whether a frame that starts with `first_word` can continue at `pc`.
+fn is_frame(first_word: usize, pc: usize) -> bool {
+    let Some(code) = vm().code.find(pc) else {
+        let is_standard =
+            Arena::Methods.used().contains(&(first_word as u32 as usize)) && first_word.is_multiple_of(64);
+        return pc == table_entry(Stub::CallJavaReturn.slot()) || vm().code.is_shared(pc) && is_standard;
     };
-    let end = sp + frame_size as usize;
-    // SAFETY: the frame ends with its return address.
-    report_frames(std::iter::successors(Frame::at(end + 8, unsafe { *(end as *const usize) }, None), Frame::caller));
+    let offset = pc as u32 - code.start;
+    match &code.tier {
+        Tier::Baseline(maps) => maps.calls.iter().any(|call| call.0 == offset),
+        Tier::Optimized(maps) => maps.sites.iter().any(|site| site.offset == offset),
+    }
 }
 
 fn report_frames(frames: impl Iterator<Item = Frame>) {
@@ -71,13 +82,13 @@ fn report_frames(frames: impl Iterator<Item = Frame>) {
             FrameKind::Standard { .. } => "baseline",
             FrameKind::Optimized(_) => "optimized",
         };
-        frame.activations().for_each(|at| eprintln!("#   {} at bci {} [{tier}]", at.method, at.bci));
+        frame.activations().for_each(|at| to_stderr!("#   {} at bci {} [{tier}]", at.method, at.bci));
     }
 }
 
 fn finish_report() -> ! {
     if let Some(thread) = Thread::current() {
-        eprintln!("# Java frames, from the latest runtime call:");
+        to_stderr!("# Java frames, from the latest runtime call:");
         report_frames(thread.frames());
     }
     std::process::abort()

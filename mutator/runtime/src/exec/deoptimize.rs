@@ -17,7 +17,7 @@ use rustc_hash::FxHashMap;
 use super::entry::Outcome;
 use super::frames::{Anchor, Frame, FrameKind, Optimized, invoked_entry};
 use crate::code::table_entry;
-use crate::{Handle, JavaResult, Thread, Value, vm};
+use crate::{Handle, JavaResult, Thread, Value, to_stderr, vm};
 
 const MAX_EXITS_OF_RETIRED_CODE: u32 = 64;
 
@@ -147,7 +147,7 @@ impl Thread {
         let Optimized { code, .. } = optimized;
         let scope = optimized.scopes().next().expect("the site has a scope");
         if vm().log(LogTopics::DEOPT) {
-            eprintln!("[deopt] {trap:?} in {} at bci {}, compiled into {}", scope.method, scope.bci, code.method);
+            to_stderr!("[deopt] {trap:?} in {} at bci {}, compiled into {}", scope.method, scope.bci, code.method);
         }
         if code.is_invalid() {
             return;

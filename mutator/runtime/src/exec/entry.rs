@@ -69,7 +69,7 @@ impl Thread {
         let value = match anchor.call {
             RuntimeCall::Poll => {
                 self.poll();
-                Value::Void
+                self.check_access_fault()?.into()
             }
             RuntimeCall::Hot => {
                 let (frame, method, bci, baseline) = standard();
@@ -81,7 +81,11 @@ impl Thread {
             }
             RuntimeCall::InvokeNative => {
                 let (frame, method, ..) = standard();
-                self.invoke_native(&frame, method)?
+                let result = self.invoke_native(&frame, method)?;
+                if !self.is_switching_frames.get() {
+                    self.check_access_fault()?;
+                }
+                result
             }
             RuntimeCall::InitializeClass => self.initialize(self.class_argument(0))?.into(),
             RuntimeCall::NewInstance => self.allocate_instance(self.class_argument(0))?.into(),

@@ -1,13 +1,18 @@
 //! Handles the faults that optimized code makes on purpose: on `null`, and on returning into invalidated code.
+//! An access beyond the end of a mapped file is skipped and, as in HotSpot, throws at the thread's next poll.
 
 use std::ffi::{c_int, c_void};
 use std::io;
+use std::sync::atomic::Ordering;
 
 use craton_abi::calls::RuntimeCall;
-use craton_layout::address_map::NULL_GUARD_BYTES;
+use craton_layout::address_map::{CODE_WRITE_VIEW, NULL_GUARD_BYTES};
+use iced_x86::{Decoder, DecoderOptions};
 
 use crate::code::table_entry;
-use crate::vm;
+use crate::{JavaResult, Thread, vm};
+
+const MAX_INSTRUCTION_BYTES: usize = 15;
 
 pub(crate) fn install_fault_handlers() -> io::Result<()> {
     for signal in [libc::SIGSEGV, libc::SIGILL, libc::SIGBUS, libc::SIGFPE, libc::SIGTRAP] {
@@ -50,5 +55,29 @@ extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_
             return;
         }
     }
+    if signal == libc::SIGBUS
+        && address >= CODE_WRITE_VIEW.end
+        && let Some(thread) = Thread::current().filter(|thread| thread.is_running())
+    {
+        // SAFETY: `pc` is an instruction of the VM, and neither its text nor the code cache ends with one.
+        let bytes = unsafe { std::slice::from_raw_parts(pc as *const u8, MAX_INSTRUCTION_BYTES) };
+        registers[libc::REG_RIP as usize] += Decoder::new(64, bytes, DecoderOptions::NONE).decode().len() as i64;
+        thread.has_access_fault.store(true, Ordering::Relaxed);
+        thread.block.stack_limit.store(usize::MAX, Ordering::SeqCst);
+        return;
+    }
     super::crash::report_fault(signal, address, pc, sp);
+}
+
+impl Thread {
+    /// Throws for an access that has faulted since the last call.
+    #[inline]
+    pub(super) fn check_access_fault(&self) -> JavaResult<()> {
+        if !self.has_access_fault.load(Ordering::Relaxed) {
+            return Ok(());
+        }
+        self.has_access_fault.store(false, Ordering::Relaxed);
+        self.set_stack_floor(self.block.stack_floor.get());
+        Err(self.throw("java/lang/InternalError", "a fault occurred in an unsafe memory access operation"))
+    }
 }

@@ -70,7 +70,7 @@ impl Frame {
                 let (method, position): (Ptr<Method>, u32) = unsafe {
                     (*((sp + frame::METHOD as usize) as *const _), *((sp + frame::POSITION as usize) as *const _))
                 };
-                let bci = if method.code.is_empty() { 0 } else { position - method.code.address() };
+                let bci = if method.code.is_empty() { 0 } else { position.wrapping_sub(method.code.address()) };
                 FrameKind::Standard { method, bci, baseline: None }
             }
         };

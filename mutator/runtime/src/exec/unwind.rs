@@ -10,7 +10,7 @@ use craton_options::LogTopics;
 
 use super::frames::{Anchor, Frame, FrameKind, Optimized};
 use crate::code::table_entry;
-use crate::{Code, Handle, Thread, Thrown, vm};
+use crate::{Code, Handle, Thread, Thrown, to_stderr, vm};
 
 impl Thread {
     /// Sets `ThreadBlock::resume` to the nearest handler, or to the Rust code that called Java.
@@ -19,7 +19,7 @@ impl Thread {
         if vm().log(LogTopics::EXCEPTIONS) {
             let place = self.activations().next().map(|top| format!("{} at bci {}", top.method, top.bci));
             let message = self.message_of(exception).unwrap_or_default();
-            eprintln!("[exceptions] {}: {message} in {}", exception.class(), place.unwrap_or_default());
+            to_stderr!("[exceptions] {}: {message} in {}", exception.class(), place.unwrap_or_default());
         }
         let mut sp = anchor.calling_sp();
         let mut next = Frame::of_anchor(anchor);

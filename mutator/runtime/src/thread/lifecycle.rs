@@ -6,7 +6,7 @@ use craton_layout::ObjRef;
 use parking_lot::Condvar;
 
 use super::{CURRENT, STACK_RESERVE_BYTES, Status, THREAD_COUNTS, Thread, safepoint};
-use crate::{Global, Handle, JavaResult, Value, offset, vm};
+use crate::{Global, Handle, JavaResult, Value, offset, to_stderr, vm};
 
 const THREAD: &str = "java/lang/Thread";
 const HOLDER: &str = "java/lang/Thread$FieldHolder";
@@ -124,7 +124,7 @@ impl Thread {
         let arguments = [self.java_thread().into(), exception.into()];
         if let Err(thrown) = self.call_virtual("dispatchUncaughtException", "(Ljava/lang/Throwable;)V", &arguments) {
             let class = self.catch(thrown).class();
-            eprintln!("\nException: {class} thrown from the UncaughtExceptionHandler in thread \"{}\"", self.name());
+            to_stderr!("\nException: {class} thrown from the UncaughtExceptionHandler in thread \"{}\"", self.name());
         }
     }
 

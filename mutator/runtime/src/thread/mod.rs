@@ -10,7 +10,7 @@ mod statistics;
 use std::cell::{Cell, RefCell};
 use std::ffi::c_void;
 use std::mem::offset_of;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use craton_abi::thread::ThreadBlock;
 use craton_layout::{Loader, ObjRef, Ptr, Symbol};
@@ -56,6 +56,8 @@ pub struct Thread {
     pub(crate) pin_count: Cell<u32>,
     /// A continuation has set `ThreadBlock::resume`, so the current runtime call does not return.
     pub(crate) is_switching_frames: Cell<bool>,
+    /// Set by the signal handler; see `exec::faults`.
+    pub(crate) has_access_fault: AtomicBool,
     /// The permit of `LockSupport.park`.
     permit: Event,
     /// Wakes the thread from `sleep`, `wait` and waiting for a monitor.
@@ -125,6 +127,7 @@ impl Thread {
                 identity: Cell::default(),
                 pin_count: Cell::new(0),
                 is_switching_frames: Cell::new(false),
+                has_access_fault: AtomicBool::new(false),
                 permit: Event::default(),
                 wake: Event::default(),
             }))

@@ -40,6 +40,10 @@ impl Thread {
         result
     }
 
+    pub(crate) fn is_running(&self) -> bool {
+        self.state.load(Ordering::Relaxed) & SAFE == 0
+    }
+
     /// Lets a waiting safepoint happen.
     #[inline]
     pub fn poll(&self) {
@@ -107,7 +111,9 @@ impl Thread {
         }
         let result = work(&threads);
         for other in others() {
-            other.block.stack_limit.store(other.block.stack_floor.get(), Ordering::Relaxed);
+            if !other.has_access_fault.load(Ordering::Relaxed) {
+                other.block.stack_limit.store(other.block.stack_floor.get(), Ordering::Relaxed);
+            }
             if other.state.swap(SAFE, Ordering::AcqRel) & SLEEPING != 0 {
                 let _ = futex::wake(&other.state, futex::Flags::PRIVATE, 1);
             }
@@ -116,7 +122,7 @@ impl Thread {
     }
 
     /// Moves the floor of this running thread without losing a request to stop.
-    pub(super) fn set_stack_floor(&self, floor: usize) {
+    pub(crate) fn set_stack_floor(&self, floor: usize) {
         self.block.stack_floor.set(floor);
         self.block.stack_limit.store(floor, Ordering::SeqCst);
         if self.state.load(Ordering::SeqCst) & STOP != 0 {
