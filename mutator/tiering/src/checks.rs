@@ -184,3 +184,89 @@ impl Optimized<'_> {
 fn is_saved(register: u8) -> bool {
     register < REGISTERS && register != RSP && register != THREAD
 }
+
+#[cfg(test)]
+mod tests {
+    use craton_abi::code::{Relocation, SlotValue};
+    use craton_layout::{Access, Kind, MethodFlags, Slice, Symbol, mapping};
+
+    use super::*;
+
+    fn pointer<T: 'static>(address: u32) -> Ptr<T> {
+        // SAFETY: the checks do not follow a pointer that they refuse, nor a method's class.
+        unsafe { Ptr::from_address(address) }.unwrap()
+    }
+
+    fn sound_code() -> (Task, CompiledMethod) {
+        mapping::create_metadata().unwrap();
+        let name = Symbol::intern(b"name");
+        let method = Arena::Methods.allocate(Method {
+            class: pointer(64),
+            name,
+            descriptor: name,
+            code: Arena::Immutable.copy(&[0; 10]),
+            resolved: None,
+            frame_size: 56,
+            max_locals: 2,
+            max_stack: 1,
+            access: Access::STATIC,
+            flags: MethodFlags::empty(),
+            handlers: Slice::EMPTY,
+            table_offset: 0,
+            argument_slots: 0,
+            result: BasicType::Void,
+            float_arguments: 0,
+            lines: Slice::EMPTY,
+        });
+        let site = Site { offset: 15, references: 0..1, scope: Some(0), in_call: false, trap: None, landing_pad: None };
+        let maps = OptimizedMaps {
+            frame_size: 24,
+            sites: vec![site],
+            references: vec![Location::Stack(2)],
+            scopes: vec![Scope { method, bci: 9, stack_depth: 0, caller: None, values: 0..1 }],
+            values: vec![SlotValue { slot: Slot::Local(1), value: Value::Stack(Kind::Reference, 2) }],
+            ..OptimizedMaps::default()
+        };
+        let relocations = vec![Relocation { offset: 12, target: Target::Method(method) }];
+        let (code, facts, tier) = (vec![0; 16], vec![Fact::Inlined(method)], Tier::Optimized(maps));
+        (Task::Optimize { method, osr_bci: None }, CompiledMethod { method, code, relocations, facts, tier })
+    }
+
+    fn maps(compiled: &mut CompiledMethod) -> &mut OptimizedMaps {
+        let Tier::Optimized(maps) = &mut compiled.tier else { unreachable!() };
+        maps
+    }
+
+    #[test]
+    fn each_step_beyond_a_bound_is_refused() {
+        type Damage = fn(&mut CompiledMethod);
+        let cases: &[(&str, Damage)] = &[
+            ("code size", |c| c.code.clear()),
+            ("relocation offset", |c| c.relocations[0].offset += 1),
+            ("relocation target", |c| c.relocations[0].target = Target::Method(pointer(c.method.address() + 4))),
+            ("relocation target", |c| c.relocations[0].target = Target::Class(pointer(c.method.address()))),
+            ("fact", |c| c.facts[0] = Fact::Inlined(pointer(c.method.address() + 64))),
+            ("fact", |c| c.facts[0] = Fact::NoSubclass(pointer(Arena::Mutable.allocate_bytes(4096, 64) as u32))),
+            ("method or tier", |c| maps(c).osr_bci = Some(0)),
+            ("method or tier", |c| c.tier = Tier::Baseline(BaselineMaps::default())),
+            ("site offset", |c| maps(c).sites[0].offset += 1),
+            ("site offset", |c| maps(c).sites[0].landing_pad = Some(16)),
+            ("range", |c| maps(c).sites[0].references.end += 1),
+            ("scope of a site", |c| maps(c).sites[0].scope = Some(1)),
+            ("null fault", |c| maps(c).null_faults.push((0, 16))),
+            ("reference location", |c| maps(c).references[0] = Location::Stack(3)),
+            ("reference location", |c| maps(c).references[0] = Location::Register(RSP)),
+            ("method or bci of a scope", |c| maps(c).scopes[0].bci += 1),
+            ("caller of a scope", |c| maps(c).scopes[0].caller = Some(0)),
+            ("slot", |c| maps(c).values[0].slot = Slot::Local(2)),
+            ("value", |c| maps(c).values[0].value = Value::Virtual(0)),
+        ];
+        let (task, sound) = sound_code();
+        assert_eq!(check(task, &sound), Ok(()));
+        for (expected, damage) in cases {
+            let mut damaged = sound.clone();
+            damage(&mut damaged);
+            assert_eq!(check(task, &damaged), Err(*expected));
+        }
+    }
+}

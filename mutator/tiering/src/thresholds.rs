@@ -31,11 +31,11 @@ const INTERPRETER: Thresholds =
 const BASELINE: Thresholds = Thresholds { period: 4093, optimizing: None, ..TIERED };
 
 pub const TIERED: Thresholds = Thresholds {
-    baseline: 200,
+    baseline: 100,
     period: 1021,
     service_start: 200_000,
     optimizing: Some(Optimizing {
-        maturity: &[(5000, 5000), (600, 15_000), (2, 60_000)],
+        maturity: &[(3000, 3000), (400, 10_000), (2, 60_000)],
         loop_events: 40_000,
         loop_samples: 16,
         reprofile_samples: 2,

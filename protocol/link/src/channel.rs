@@ -1,6 +1,8 @@
 //! The two halves of a link: typed messages over `ipc-channel` ends, on sockets that the handshake provides.
 //!
-//! A message is its bytes and their checksum, cut into packets that each end with a byte that says whether more follow.
+//! A message is its bytes and a checksum, which also covers its place in the sequence. It is cut into packets that each
+//! end with a byte that says whether more follow.
+//!
 //! `ipc-channel` trusts its peer's framing, and its own cutting can block for good when the peer dies. So it gets only
 //! packets that it sends whole, and reads only those whose frame has been looked at.
 //!
@@ -14,7 +16,7 @@ use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::os::fd::{AsFd, BorrowedFd, FromRawFd, OwnedFd, RawFd};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use craton_faults::Mischief;
@@ -46,6 +48,7 @@ pub struct Sender<T>(Arc<Mutex<Outlet>>, PhantomData<fn(T)>);
 struct Outlet {
     end: IpcBytesSender,
     socket: RawFd,
+    sent: u64,
     /// Kept only for injected faults.
     previous: Vec<u8>,
 }
@@ -55,8 +58,8 @@ struct Outlet {
 pub struct Receiver<T> {
     end: IpcBytesReceiver,
     socket: RawFd,
-    /// Whether a sound message has arrived.
-    pub(crate) has_received: Arc<AtomicBool>,
+    /// How many sound messages have arrived.
+    pub(crate) received: Arc<AtomicU64>,
     message: PhantomData<fn() -> T>,
 }
 
@@ -78,16 +81,17 @@ impl<T: Serialize> Sender<T> {
     pub(crate) fn over(socket: OwnedFd) -> io::Result<Self> {
         let end = ipc::bytes_channel()?.0;
         let socket = replace_socket(&end, socket)?;
-        Ok(Self(Arc::new(Mutex::new(Outlet { end, socket, previous: Vec::new() })), PhantomData))
+        Ok(Self(Arc::new(Mutex::new(Outlet { end, socket, sent: 0, previous: Vec::new() })), PhantomData))
     }
 
     pub fn send(&self, message: T) -> Result<(), LinkError> {
         let bytes = postcard::to_stdvec(&message).map_err(|error| LinkError::Broken(io::Error::other(error)))?;
         let mut outlet = self.0.lock();
         match craton_faults::point("reply") {
-            None => outlet.send(&sealed(&bytes))?,
+            None => outlet.send(&sealed(&bytes, outlet.sent))?,
             Some(mischief) => outlet.misbehave(mischief, &bytes)?,
         }
+        outlet.sent += 1;
         craton_faults::point("replied");
         if craton_faults::IS_ENABLED {
             outlet.previous = bytes;
@@ -114,18 +118,20 @@ impl Outlet {
         // SAFETY: `end` owns the descriptor.
         let socket = unsafe { BorrowedFd::borrow_raw(self.socket) };
         let send_raw = |packet: &[u8]| Ok(rustix::net::send(socket, packet, SendFlags::NOSIGNAL).map(drop)?);
-        let (half, mut whole) = (&bytes[..bytes.len() / 2], sealed(bytes));
+        let (half, mut whole) = (&bytes[..bytes.len() / 2], sealed(bytes, self.sent));
         match mischief {
             Mischief::Truncate => {
                 send_raw(&[&(FRAME_BYTES + whole.len()).to_ne_bytes(), &whole.len().to_ne_bytes(), half].concat())
             }
             Mischief::Noise => send_raw(&[0xa5; 40]),
-            Mischief::Shorten => self.send(&sealed(half)),
+            Mischief::Shorten => self.send(&sealed(half, self.sent)),
             Mischief::Garble => {
                 whole[half.len()] ^= 0x10;
                 self.send(&whole)
             }
-            Mischief::Stale => self.send(&sealed(&self.previous)).and_then(|()| self.send(&whole)),
+            Mischief::Stale => {
+                self.send(&sealed(&self.previous, self.sent.wrapping_sub(1))).and_then(|()| self.send(&whole))
+            }
             Mischief::Repeat => self.send(&whole).and_then(|()| self.send(&whole)),
         }
     }
@@ -135,7 +141,7 @@ impl<T: DeserializeOwned> Receiver<T> {
     pub(crate) fn over(socket: OwnedFd) -> io::Result<Self> {
         let end = ipc::bytes_channel()?.1;
         let socket = replace_socket(&end, socket)?;
-        Ok(Self { end, socket, has_received: Arc::default(), message: PhantomData })
+        Ok(Self { end, socket, received: Arc::default(), message: PhantomData })
     }
 
     /// Waits for the next message. Messages sent before the peer died still arrive.
@@ -147,10 +153,11 @@ impl<T: DeserializeOwned> Receiver<T> {
             }
             bytes.extend(self.next_packet()?);
         }
-        let sound = bytes.split_last_chunk().filter(|(bytes, sum)| checksum(bytes) == **sum);
+        let sound =
+            bytes.split_last_chunk().filter(|(bytes, sum)| checksum(bytes, self.received.load(Relaxed)) == **sum);
         let (bytes, _) = sound.ok_or_else(|| LinkError::bad_message("its checksum is wrong"))?;
         let message = postcard::from_bytes(bytes).map_err(LinkError::bad_message)?;
-        self.has_received.store(true, Relaxed);
+        self.received.fetch_add(1, Relaxed);
         craton_faults::point("request");
         Ok(message)
     }
@@ -188,14 +195,15 @@ impl<T: DeserializeOwned> Receiver<T> {
     }
 }
 
-fn checksum(bytes: &[u8]) -> [u8; 8] {
+fn checksum(bytes: &[u8], number: u64) -> [u8; 8] {
     let mut hasher = FxHasher::default();
+    hasher.write_u64(number);
     hasher.write(bytes);
     hasher.finish().to_ne_bytes()
 }
 
-fn sealed(bytes: &[u8]) -> Vec<u8> {
-    [bytes, &checksum(bytes)].concat()
+fn sealed(bytes: &[u8], number: u64) -> Vec<u8> {
+    [bytes, &checksum(bytes, number)].concat()
 }
 
 /// Puts `socket` in the place of the one inside a fresh `ipc-channel` end, and gives its number there.
@@ -247,7 +255,7 @@ mod tests {
 
         #[test]
         fn a_damaged_message_is_an_error(message in vec(any::<u8>(), 1..200)) {
-            for mischief in [Mischief::Truncate, Mischief::Shorten, Mischief::Garble, Mischief::Noise] {
+            for mischief in [Mischief::Truncate, Mischief::Shorten, Mischief::Garble, Mischief::Noise, Mischief::Stale] {
                 let (sender, receiver) = ends();
                 sender.0.lock().misbehave(mischief, &postcard::to_stdvec(&message).unwrap()).unwrap();
                 prop_assert!(is_rejected(&receiver), "{mischief:?}");

@@ -24,9 +24,8 @@ pub const FAULTS: &[Fault] = &[
     ("reply", "shorten", Some("bad_reply")),
     ("reply", "garble", Some("bad_reply")),
     ("reply", "noise", Some("bad_reply")),
-    // A reply only says when to look at the mark tables.
-    ("reply", "stale", None),
-    ("reply", "repeat", None),
+    ("reply", "stale", Some("bad_reply")),
+    ("reply", "repeat", Some("bad_reply")),
     ("replied", "kill", Some("killed")),
 ];
 

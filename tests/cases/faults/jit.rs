@@ -32,9 +32,8 @@ pub const FAULTS: &[Fault] = &[
     ("reply", "shorten", Some("bad_reply")),
     ("reply", "garble", Some("bad_reply")),
     ("reply", "noise", Some("bad_reply")),
-    // A question about the heap may come twice without harm.
-    ("reply", "stale", None),
-    ("reply", "repeat", None),
+    ("reply", "stale", Some("bad_reply")),
+    ("reply", "repeat", Some("bad_reply")),
     ("replied", "kill", Some("killed")),
 ];
 
