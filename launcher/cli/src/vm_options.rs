@@ -6,7 +6,7 @@ use std::fs::{self, File};
 use std::num::NonZeroU32;
 use std::path::{self, Path, PathBuf};
 
-use craton_options::{JavaAgent, LogTopics, TierMode, VmOptions};
+use craton_options::{GpuMode, JavaAgent, LogTopics, TierMode, VmOptions};
 
 use crate::argument_file::split_variable;
 use crate::tuning::{self, Tuning};
@@ -114,6 +114,10 @@ impl Parser {
                     |_| LaunchError::option(format!("Invalid {argument}: give a number of allocations from 1"));
                 self.options.gc_stress = Some(interval.parse().map_err(invalid)?);
             }
+            ("--gpu", None) => self.options.gpu.mode = GpuMode::WhereItPays,
+            ("--gpu", Some("always")) => self.options.gpu.mode = GpuMode::Always,
+            ("--print-gpu-decisions", None) => self.options.gpu.print_decisions = true,
+            ("--dump-ptx", Some(folder)) => self.options.gpu.ptx_folder = Some(folder.into()),
             ("--verify-ir", None) => self.options.verify_ir = true,
             ("--verify-heap", None) => self.options.verify_heap = true,
             _ => return Ok(false),

@@ -4,6 +4,7 @@
 //! either. Whatever the class library configures for itself arrives already lowered to system properties.
 
 mod assertions;
+mod gpu;
 mod log;
 mod log_output;
 mod machine;
@@ -13,6 +14,7 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 pub use assertions::{AssertionRule, Assertions};
+pub use gpu::{GpuMode, GpuOptions};
 pub use log::LogTopics;
 pub use log_output::{LogOutput, LogWriter};
 use machine::ControlGroups;
@@ -48,6 +50,7 @@ pub struct VmOptions {
     /// `--verify-heap`: check the heap's invariants around every collection.
     pub verify_heap: bool,
     pub log: LogTopics,
+    pub gpu: GpuOptions,
     /// `-javaagent`, in command-line order. Each jar exists, and `java.instrument` is among the added modules.
     pub java_agents: Vec<JavaAgent>,
     /// `-Xbootclasspath/a:`, split into folders and jars.

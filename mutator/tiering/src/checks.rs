@@ -115,6 +115,7 @@ impl Optimized<'_> {
         require(maps.values.iter().all(|entry| self.is_value(entry.value)), "value")?;
         let is_constant = |constant: &Constant| !matches!(*constant, Constant::Mirror(class) if !is_class(class));
         require(maps.constants.iter().all(is_constant), "constant")?;
+        require(maps.kernels.iter().all(|kernel| kernel.is_well_formed()), "kernel")?;
         maps.sites.iter().try_for_each(|site| self.check_site(site))?;
         maps.scopes.iter().enumerate().try_for_each(|(index, scope)| self.check_scope(index, scope))?;
         maps.virtual_objects.iter().try_for_each(|object| self.check_virtual(object))

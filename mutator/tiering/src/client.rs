@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use craton_jit_protocol::{Answer, Jit, Read, Reply, Request, Settings, Task};
 use craton_layout::mapping::read_only;
 use craton_link::{Link, LinkError, ServiceProcess, Watchdog};
-use craton_options::{LogTopics, TierMode};
+use craton_options::{GpuMode, LogTopics, TierMode};
 use craton_runtime::{Thread, vm};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
@@ -68,6 +68,9 @@ fn settings() -> Settings {
         print_inlining: vm().log(LogTopics::INLINING),
         print_ir: vm().log(LogTopics::IR),
         print_assembly: vm().log(LogTopics::ASM),
+        gpu: vm().options.gpu.finds_kernels(),
+        gpu_always: vm().options.gpu.mode == GpuMode::Always,
+        print_gpu_decisions: vm().options.gpu.print_decisions,
     }
 }
 

@@ -75,6 +75,9 @@ call_table! {
         Deoptimize,
         /// Entered by a frame that returns into invalidated code; no code calls it.
         Invalidated,
+        /// (index into `OptimizedMaps::kernels`) -> 1 if the GPU has run the loop, or 0 if nothing has changed. The
+        /// other arguments are in `overflow_arguments`; see `craton_gpu_protocol::Kernel`.
+        LaunchKernel,
     }
 }
 

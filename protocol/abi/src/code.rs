@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use craton_gpu_protocol::Kernel;
 use craton_layout::profile::Trap;
 use craton_layout::{BasicType, Bci, Class, Kind, Method, Ptr};
 use serde::{Deserialize, Serialize};
@@ -101,6 +102,8 @@ pub struct OptimizedMaps {
     pub values: Vec<SlotValue>,
     pub virtual_objects: Vec<VirtualObject>,
     pub constants: Vec<Constant>,
+    /// What `RuntimeCall::LaunchKernel` indexes.
+    pub kernels: Vec<Kernel>,
 }
 
 /// The return address of a Java call or a runtime call.

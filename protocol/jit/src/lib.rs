@@ -41,6 +41,11 @@ pub struct Settings {
     pub print_inlining: bool,
     pub print_ir: bool,
     pub print_assembly: bool,
+    /// Loops that can run on a GPU become kernels.
+    pub gpu: bool,
+    /// Even those that look too cheap.
+    pub gpu_always: bool,
+    pub print_gpu_decisions: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -1,0 +1,29 @@
+//! The settings for running loops on a GPU.
+
+use std::path::PathBuf;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum GpuMode {
+    #[default]
+    Off,
+    /// `--gpu`.
+    WhereItPays,
+    /// `--gpu=always`.
+    Always,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct GpuOptions {
+    pub mode: GpuMode,
+    /// `--print-gpu-decisions`.
+    pub print_decisions: bool,
+    /// `--dump-ptx=DIR`.
+    pub ptx_folder: Option<PathBuf>,
+}
+
+impl GpuOptions {
+    /// Whether the compiler looks for kernels, be it only to report them.
+    pub fn finds_kernels(&self) -> bool {
+        self.mode != GpuMode::Off || self.print_decisions || self.ptx_folder.is_some()
+    }
+}
