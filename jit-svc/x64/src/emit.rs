@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::allocate::{Assignment, Move};
-use crate::emitter::{Emitter, MINIMAL_FRAME};
+use crate::emitter::Emitter;
 use crate::liveness::References;
 use crate::machine::{Code, Content, Inst, Literal, StateUse};
 use crate::operand::place_of;
@@ -22,6 +22,8 @@ use crate::{Cpu, layout};
 
 /// The most padding that is put before a loop.
 const LOOP_PADDING: u8 = 48;
+/// The smallest frame that keeps calls aligned.
+const MINIMAL_FRAME: u32 = 8;
 
 struct Driver<'a> {
     function: &'a Function,
@@ -29,12 +31,14 @@ struct Driver<'a> {
     assignment: &'a Assignment,
     references: &'a References,
     emitter: Emitter,
+    /// In the blocks that are not early.
+    frame_bytes: u32,
     scopes: Scopes<'a>,
     /// What `Emitter::site` indexes: a site without its offsets, and its landing pad.
     sites: Vec<(Site, Option<Label>)>,
-    /// Guards share an exit if they have the same scope and trap.
-    exits: FxHashMap<(Option<u32>, Option<Trap>), Label>,
-    exit_sites: Vec<(Label, usize)>,
+    /// Guards share an exit if they have the same scope, trap and frame.
+    exits: FxHashMap<(Option<u32>, Option<Trap>, u32), Label>,
+    exit_sites: Vec<(Label, usize, u32)>,
     null_faults: Vec<(Label, Label)>,
 }
 
@@ -47,12 +51,19 @@ pub fn run(
 ) -> Result<CompiledMethod, String> {
     let frame_size = (8 * assignment.slots as u32) | MINIMAL_FRAME;
     let frame_bytes = if assignment.slots > 0 || code.makes_calls { frame_size } else { 0 };
+    let uses_slot = |inst: usize| {
+        assignment.moves_before(inst).iter().any(|step| step.from.is_stack() || step.to.is_stack())
+            || assignment.places[code.insts[inst].operands.clone()].iter().any(|place| place.is_stack())
+    };
+    let mut early = code.blocks.iter().filter(|block| block.is_early).flat_map(|block| block.insts.clone());
+    let frame_at_entry = if code.blocks[0].is_early && !early.any(uses_slot) { 0 } else { frame_bytes };
     let mut driver = Driver {
         function,
         code,
         assignment,
         references,
-        emitter: Emitter::new(Assembler::new(cpu.avx), Symbol::new(code.symbols.len()), frame_bytes),
+        emitter: Emitter::new(Assembler::new(cpu.avx), Symbol::new(code.symbols.len()), frame_size, frame_at_entry),
+        frame_bytes,
         scopes: Scopes::new(function, code),
         sites: Vec::new(),
         exits: FxHashMap::default(),
@@ -62,7 +73,7 @@ pub fn run(
     driver.emitter.bindings.literals = code.literals.iter().map(|_| driver.emitter.label()).collect();
     driver.blocks();
     driver.tail();
-    driver.finish(frame_size)
+    driver.finish()
 }
 
 impl Driver<'_> {
@@ -97,6 +108,7 @@ impl Driver<'_> {
     fn block(&mut self, index: usize, arrivals: &[Label], next: Option<Label>) {
         let block = &self.code.blocks[index];
         self.emitter.next = next;
+        self.emitter.frame_bytes = if block.is_early { self.emitter.frame_at_entry } else { self.frame_bytes };
         self.emitter.successors.clear();
         self.emitter.successors.extend(block.successors.iter().map(|successor| arrivals[successor.index()]));
         for inst in block.insts.clone() {
@@ -142,7 +154,8 @@ impl Driver<'_> {
 
     fn exit(&mut self, inst: &Inst, state: &StateUse) -> Label {
         let scope = self.scope(inst, state);
-        if let Some(&label) = self.exits.get(&(scope, state.trap)) {
+        let key = (scope, state.trap, self.emitter.frame_bytes);
+        if let Some(&label) = self.exits.get(&key) {
             return label;
         }
         let operands = state.operands.clone().map(|operand| inst.operands.start + operand);
@@ -157,18 +170,18 @@ impl Driver<'_> {
                 locations.push(location);
             }
         }
-        let exit = (self.emitter.label(), self.add_site(state, scope, &locations, None));
+        let exit = (self.emitter.label(), self.add_site(state, scope, &locations, None), self.emitter.frame_bytes);
         self.exit_sites.push(exit);
-        self.exits.insert((scope, state.trap), exit.0);
+        self.exits.insert(key, exit.0);
         exit.0
     }
 
     fn tail(&mut self) {
         let e = &mut self.emitter;
         e.encode_slow_paths();
-        for &(label, site) in &self.exit_sites {
+        for &(label, site, frame_bytes) in &self.exit_sites {
             e.bind(label);
-            e.site = Some(site);
+            (e.site, e.frame_bytes) = (Some(site), frame_bytes);
             if self.code.has_vectors {
                 e.clear_upper_halves();
             }
@@ -190,14 +203,14 @@ impl Driver<'_> {
         }
     }
 
-    fn finish(self, frame_size: u32) -> Result<CompiledMethod, String> {
+    fn finish(self) -> Result<CompiledMethod, String> {
         let done = self.emitter.assembler.finish();
         let site = |&(label, index): &(Label, usize)| {
             let (site, landing_pad) = &self.sites[index];
             Site { offset: done.offset(label), landing_pad: landing_pad.map(|pad| done.offset(pad)), ..site.clone() }
         };
         let maps = OptimizedMaps {
-            frame_size,
+            frame_size: self.emitter.frame_size,
             osr_bci: self.function.osr_bci,
             sites: self.emitter.returns.iter().map(site).collect(),
             null_faults: self

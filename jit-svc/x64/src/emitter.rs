@@ -21,13 +21,11 @@ macro_rules! thread_field {
 }
 pub(crate) use {thread_field, thread_offset};
 
-/// The smallest frame that keeps calls aligned.
-pub const MINIMAL_FRAME: u32 = 8;
-
 /// Code that is encoded after the blocks.
 struct SlowPath {
     label: Label,
     site: Option<usize>,
+    frame_bytes: u32,
     encode: Box<dyn FnOnce(&mut Emitter)>,
 }
 
@@ -37,8 +35,11 @@ pub struct Emitter {
     /// Offset 0, and the symbol for its address.
     pub entry: Label,
     pub code_symbol: Symbol,
-    /// Zero for a method that has a frame only while a slow path calls the runtime.
+    /// The size of the frame at every site, and how much of it exists at present and after the entry: all or nothing.
+    /// Code without a frame makes one while it calls the runtime.
+    pub frame_size: u32,
     pub frame_bytes: u32,
+    pub frame_at_entry: u32,
     /// Those of the current block, and the block that follows it in the code.
     pub successors: Vec<Label>,
     pub next: Option<Label>,
@@ -68,14 +69,16 @@ impl DerefMut for Emitter {
 }
 
 impl Emitter {
-    pub fn new(mut assembler: Assembler, code_symbol: Symbol, frame_bytes: u32) -> Emitter {
+    pub fn new(mut assembler: Assembler, code_symbol: Symbol, frame_size: u32, frame_at_entry: u32) -> Emitter {
         let entry = assembler.here();
         Emitter {
             assembler,
             bindings: Bindings::default(),
             entry,
             code_symbol,
-            frame_bytes,
+            frame_size,
+            frame_bytes: frame_at_entry,
+            frame_at_entry,
             successors: Vec::new(),
             next: None,
             exit: entry,
@@ -89,7 +92,12 @@ impl Emitter {
     /// The label of code that is placed away from the current instruction, and has its site.
     pub fn out_of_line(&mut self, encode: impl FnOnce(&mut Emitter) + 'static) -> Label {
         let label = self.label();
-        self.slow_paths.push(SlowPath { label, site: self.site, encode: Box::new(encode) });
+        self.slow_paths.push(SlowPath {
+            label,
+            site: self.site,
+            frame_bytes: self.frame_bytes,
+            encode: Box::new(encode),
+        });
         label
     }
 
@@ -107,7 +115,7 @@ impl Emitter {
         while !self.slow_paths.is_empty() {
             for path in std::mem::take(&mut self.slow_paths) {
                 self.bind(path.label);
-                self.site = path.site;
+                (self.site, self.frame_bytes) = (path.site, path.frame_bytes);
                 (path.encode)(self);
             }
         }
@@ -133,7 +141,7 @@ impl Emitter {
     }
 
     fn missing_frame(&self) -> u32 {
-        MINIMAL_FRAME.saturating_sub(self.frame_bytes)
+        self.frame_size - self.frame_bytes
     }
 
     /// Makes a runtime call that does not return.

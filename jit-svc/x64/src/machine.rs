@@ -101,6 +101,8 @@ pub struct Block {
     pub frequency: f32,
     /// It runs rarely, compared with the innermost loop or the method around it.
     pub is_cold: bool,
+    /// It lies before the stack check, and should touch no slot.
+    pub is_early: bool,
     /// Its header and its last block.
     pub innermost_loop: Option<(usize, usize)>,
 }

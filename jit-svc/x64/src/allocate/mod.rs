@@ -105,7 +105,8 @@ impl Allocator<'_> {
             // One store after the definition replaces those at the evictions, if it runs no more often.
             let store_early =
                 |value: VReg, from: Allocation, moves: &mut Vec<Move>, early: &mut [bool], slots: &Slots| {
-                    if self.registers.store_costs[value.vreg()].is_some_and(|cost| cost >= 0.99 * block.frequency) {
+                    let cost = self.registers.store_costs[value.vreg()].filter(|_| !block.is_early);
+                    if cost.is_some_and(|cost| cost >= 0.99 * block.frequency) {
                         early[value.vreg()] = true;
                         moves.push(Move { value, from, to: slots.of(value) });
                     }

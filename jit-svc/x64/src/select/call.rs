@@ -7,7 +7,7 @@ use craton_abi::code::Target;
 use craton_abi::registers::{ARGUMENTS, CALLEE, RAX, RCX, RDI, RDX, RSI, RSP};
 use craton_assembler::vector::Scalar;
 use craton_assembler::{Alu, Cc, Mem, Reg, Rm, Size, Symbol};
-use craton_ir::{Callee, Op, Type, Value};
+use craton_ir::{Callee, Type, Value};
 use craton_layout::SecondarySlot;
 use craton_layout::address_map::METHOD_STATE_DELTA;
 use craton_layout::object::CLASS_OFFSET;
@@ -84,14 +84,9 @@ impl Selector<'_> {
             let (ty, operands) = (self.ty(param), (self.output(param), Address::at(R::THREAD, overflow_offset(slot))));
             self.pure(operands, move |e, (to, from)| load_from_thread(e, ty, to, from));
         }
-        // The room beneath the stack's floor is enough for a method that calls no Java code.
-        let mut insts = f.layout.iter().flat_map(|&block| &f[block].insts);
-        if f.entry_state.is_some() && insts.any(|&value| matches!(f[value].op, Op::Call(_))) {
-            self.check_stack();
-        }
     }
 
-    fn check_stack(&mut self) {
+    pub(super) fn check_stack(&mut self) {
         self.draft.state = Some((self.f.entry_state, None, OperandPos::Early));
         self.add(Role::Effect, (), |e, ()| {
             let (below, back) = e.detour(|e, _| {
@@ -103,6 +98,7 @@ impl Selector<'_> {
                 e.bind(poll);
                 e.call_runtime(RuntimeCall::Poll, &[]);
             });
+            e.adjust_stack(Alu::Sub, e.frame_bytes - e.frame_at_entry);
             e.alu(Alu::Cmp, Size::Qword, RSP, thread_field!(stack_limit));
             e.jump_if(Cc::Below, below);
             e.bind(back);

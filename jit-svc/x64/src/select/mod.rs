@@ -9,6 +9,7 @@ mod bulk;
 mod call;
 mod condition;
 mod control;
+mod early_returns;
 mod float;
 mod integer;
 mod memory;
@@ -65,6 +66,9 @@ struct Selector<'a> {
     derived: Derived,
     derived_at_starts: Vec<Derived>,
     symbols: FxHashMap<Target, Symbol>,
+    /// By block: it runs before the stack check, and it starts with one.
+    is_early: Vec<bool>,
+    checks_stack: Vec<bool>,
     /// By virtual register: the last instruction, counted from 1, whose state has it.
     state_marks: Vec<u32>,
 }
@@ -77,6 +81,12 @@ pub fn run(f: &Function, cpu: Cpu) -> Result<Code, String> {
         operands: Vec::with_capacity(4 * count),
         ..Code::default()
     };
+    // The room beneath the stack's floor is enough for a method that calls no Java code.
+    let mut insts = f.layout.iter().flat_map(|&block| &f[block].insts);
+    let needs_check = f.entry_state.is_some() && insts.any(|&value| matches!(f[value].op, Op::Call(_)));
+    let is_early = if needs_check { early_returns::run(f) } else { vec![false; f.blocks.len()] };
+    let mut checks_stack = vec![false; f.blocks.len()];
+    checks_stack[craton_ir::Block::ENTRY.index()] = needs_check;
     let mut selector = Selector {
         f,
         cpu,
@@ -89,6 +99,8 @@ pub fn run(f: &Function, cpu: Cpu) -> Result<Code, String> {
         derived: Derived::new(),
         derived_at_starts: vec![Derived::new(); f.blocks.len()],
         symbols: FxHashMap::default(),
+        is_early,
+        checks_stack,
         state_marks: Vec::new(),
     };
     let mut numbers = vec![regalloc2::Block::invalid(); f.blocks.len()];
@@ -137,8 +149,12 @@ impl Selector<'_> {
     fn select_block(&mut self, block: craton_ir::Block, numbers: &[regalloc2::Block]) -> Result<(), String> {
         let f = self.f;
         let start = self.code.insts.len();
-        let successors = f.successors(block).map(|successor| numbers[successor.index()]).collect();
-        self.code.blocks.push(Block { successors, frequency: f[block].frequency, ..Block::default() });
+        let is_early = self.is_early[block.index()];
+        let bypassed = early_returns::returning_successor(f, block).filter(|_| is_early);
+        let successors = || f.successors(block).filter(|_| bypassed.is_none());
+        successors().for_each(|successor| self.checks_stack[successor.index()] = is_early);
+        let successors = successors().map(|successor| numbers[successor.index()]).collect();
+        self.code.blocks.push(Block { successors, frequency: f[block].frequency, is_early, ..Block::default() });
         self.block = block;
         self.epoch += 1;
         self.derived = std::mem::take(&mut self.derived_at_starts[block.index()]);
@@ -146,6 +162,9 @@ impl Selector<'_> {
             self.entry();
         } else {
             self.current_block().params = f[block].params.iter().map(|&param| self.own_register(param)).collect();
+        }
+        if self.checks_stack[block.index()] && !is_early {
+            self.check_stack();
         }
         // The step of a variable comes after its other uses, so that it needs no second register.
         let (&last, body) = f[block].insts.split_last().expect("a block ends with a terminator");
@@ -158,12 +177,20 @@ impl Selector<'_> {
         };
         let steps: SmallVec<[Value; 4]> =
             body.iter().copied().filter(|&value| self.is_used_once(value) && is_step(&value)).collect();
-        for &value in body.iter().filter(|value| !steps.contains(value)).chain(&steps).chain([&last]) {
+        for &value in
+            body.iter().filter(|value| !steps.contains(value)).chain(&steps).chain(bypassed.is_none().then_some(&last))
+        {
             self.select(value)?;
             let op = f[value].op;
             if op.is_safepoint() || op.writes() != Writes::Nothing || matches!(op, Op::Leaf(_)) {
                 self.epoch += 1;
             }
+        }
+        if let Some(target) = bypassed {
+            let passed = |result| {
+                f[target].params.iter().position(|&param| param == result).map_or(result, |at| f[last].args[at])
+            };
+            self.return_from(f[f.terminator(target)].args.first().copied().map(passed));
         }
         self.current_block().insts = start..self.code.insts.len();
         if f[block].successors.len() > 1 {

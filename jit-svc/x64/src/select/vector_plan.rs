@@ -195,7 +195,9 @@ pub fn plan(inst: &Inst, types: &[Type], has_avx512: bool) -> Option<Plan> {
         Op::Vector(VectorOp::LaneNumbers) => Plan::LaneNumbers,
         Op::Vector(VectorOp::LaneBits(cond)) => Plan::LaneBits(comparison(cond, first?, has_avx512)?),
         Op::Vector(VectorOp::Reduce(op)) => Plan::Reduce(binary(op, first?.element).filter(|_| inst.ty.is_integer())?),
-        Op::Vector(VectorOp::Truncate) => Plan::Unary(p::VCVTTPD2DQ.at(first.filter(|&lanes| is_wide(lanes))?.bytes())),
+        Op::Vector(VectorOp::Truncate) => {
+            Plan::Unary(if is_wide(first?) { p::VCVTTPD2DQ } else { p::VCVTTPS2DQ }.at(first?.bytes()))
+        }
         Op::Vector(VectorOp::End) => Plan::End,
         _ => return None,
     };

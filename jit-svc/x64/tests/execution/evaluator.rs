@@ -22,9 +22,6 @@ pub fn evaluate(f: &Function, arguments: &[(Type, i64)], heap: &[u8]) -> Observe
     let (mut block, mut passed): (_, Vec<i64>) = (Block::ENTRY, arguments.iter().map(|argument| argument.1).collect());
     loop {
         f[block].params.iter().zip(&passed).for_each(|(param, &value)| this.values[param.index()] = value);
-        if block == Block::ENTRY && f.values.values().any(|inst| matches!(inst.op, Op::Call(_))) {
-            this.record(f.entry_state);
-        }
         let mut successor = 0;
         for &value in &f[block].insts {
             let inst = &f[value];

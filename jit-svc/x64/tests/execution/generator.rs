@@ -48,6 +48,9 @@ impl Generator {
             this.values.push(param);
         }
         this.f.entry_state = Some(this.state(false));
+        for _ in 0..this.below(3) {
+            this.early_return();
+        }
         this.statements(usize::MAX, 0);
         this.state_user(Op::Poll, &[], Type::Void);
         let result = this.value(Type::Long);
@@ -290,6 +293,17 @@ impl Generator {
         let edges = targets.iter().map(|&target| Edge { target, probability: self.pick(&[0.01, 0.3, 0.7]) }).collect();
         self.f[self.block].successors = edges;
         targets
+    }
+
+    fn early_return(&mut self) {
+        let (cond, args) = self.condition(Cond::FloatNotLe);
+        let (arms, outer) = (self.fork(Op::Branch(cond), &args, 2), self.values.len());
+        self.enter(arms[0]);
+        self.statements(1, usize::MAX - 1);
+        let result = self.value(Type::Long);
+        self.add(Op::Return, Type::Void, &[result]);
+        self.values.truncate(outer);
+        self.enter(arms[1]);
     }
 
     fn merge_block(&mut self, extra: &[Type]) -> Block {

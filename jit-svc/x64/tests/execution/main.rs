@@ -12,7 +12,7 @@ use proptest::test_runner::{RngAlgorithm, TestRng};
 use crate::generator::Generator;
 use crate::sandbox::{HEAP_BYTES, OBJECT_BYTES, REFERENCE_FIELDS, Sandbox};
 
-const FUNCTIONS: u64 = 300;
+const FUNCTIONS: u64 = 500;
 
 fn random_heap(generator: &mut Generator) -> Vec<u8> {
     let word = |index: usize| match 4 * index % OBJECT_BYTES {

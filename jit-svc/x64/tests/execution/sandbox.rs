@@ -55,6 +55,7 @@ struct Run {
     /// The address of the first object.
     heap: usize,
     observed: Observed,
+    has_checked_stack: bool,
     has_deoptimized: bool,
 }
 
@@ -109,7 +110,12 @@ impl Run {
         let scope = &self.maps.scopes[site.scope.expect("the site has a state") as usize];
         let values = &self.maps.values[scope.values.start as usize..scope.values.end as usize];
         let state = (scope.bci, values.iter().map(|slot| self.value(slot.value, registers, slots)).collect());
-        self.observed.states.push(state);
+        // Where the stack check polls is the back end's choice, so its state, the first, is not recorded.
+        if scope.bci == 0 {
+            self.has_checked_stack = true;
+        } else {
+            self.observed.states.push(state);
+        }
         for &location in &self.maps.references[site.references.start as usize..site.references.end as usize] {
             let (place, shift) = match location {
                 Location::Register(number) => (&mut registers.general[usize::from(number)], 3),
@@ -144,6 +150,7 @@ unsafe extern "C" fn on_call(thread: *const ThreadBlock, call: u32, frame: *mut 
     };
     run.safepoint((frame.return_address - METHOD_START) as u32, &mut frame.registers, slots);
     if call == JAVA_CALL {
+        assert!(run.has_checked_stack, "a stack check precedes every call");
         let result = callee_result(frame.registers.general[usize::from(RDI)] as i64);
         frame.registers = SavedRegisters { general: [0xdead_0000_dead; 16], float: [0xdead_0000_dead; 16] };
         frame.registers.general[usize::from(RAX)] = result as u64;
@@ -271,7 +278,13 @@ impl Sandbox {
             *field = (u32::from_le_bytes(*field) + target).to_le_bytes();
         }
         install(METHOD_START, &code);
-        let mut run = Run { maps, heap: NURSERY.start, observed: Observed::default(), has_deoptimized: false };
+        let mut run = Run {
+            maps,
+            heap: NURSERY.start,
+            observed: Observed::default(),
+            has_checked_stack: false,
+            has_deoptimized: false,
+        };
         run.put_heap(heap.to_vec());
         let thread = ThreadBlock { stack_limit: usize::MAX.into(), ..ThreadBlock::default() };
         let mut slot = 0;
