@@ -1,12 +1,16 @@
 //! Floating-point arithmetic and conversions, with Java's results for NaN, signed zeros and values out of range.
 
 use craton_assembler::vector::{self, Opcode, Scalar};
-use craton_assembler::{Alu, Cc, Size, Unary as Single};
-use craton_ir::{Binary, Type, Unary, Value};
+use craton_assembler::{Alu, Cc, Reg, Size, Unary as Single};
+use craton_ir::{Binary, Op, Type, Unary, Value};
 
 use super::Selector;
+use crate::emitter::Emitter;
 use crate::machine::Literal;
 use crate::operand::{Place, R};
+
+/// Unrolling makes a chain of steps.
+const MAX_ACCUMULATING_STEPS: usize = 8;
 
 /// The immediate of `roundsd` for `Rint`, `Floor` or `Ceil`, with the inexact exception suppressed.
 pub fn rounding(op: Unary) -> u8 {
@@ -48,12 +52,23 @@ impl Selector<'_> {
         if self.cpu.avx { [self.output(value), self.input(left)] } else { [self.output_over(value, left); 2] }
     }
 
+    /// Whether `value` is a loop variable that goes round through `op`, or a step on that way.
+    fn accumulates(&self, value: Value, op: Binary) -> bool {
+        let (f, jump) = (self.f, &self.f[self.f.terminator(self.block)]);
+        let step = |&value: &Value| {
+            f.as_binary(value, op).map(|(a, b)| if f[b].op == Op::Param || f[b].op == f[value].op { b } else { a })
+        };
+        let start = std::iter::successors(Some(value), step).take(MAX_ACCUMULATING_STEPS).last().unwrap_or(value);
+        let params = f.successors(self.block).filter(|_| jump.op == Op::Jump).flat_map(|header| &f[header].params);
+        params.zip(&jump.args).any(|(&param, &next)| param == start && f[next].op == Op::Binary(op))
+    }
+
     fn float_extreme(&mut self, value: Value, op: Binary, left: Value, right: Value) {
         let is_double = self.is_double(value);
         let (scalar, of_equals) =
             if op == Binary::Min { (Scalar::Minimum, vector::ORPS) } else { (Scalar::Maximum, vector::ANDPS) };
-        let operands = (self.float_output(value, left), self.input(right));
-        self.pure(operands, move |e, ([to, left], right)| {
+        // It expects the flags of a comparison of the two.
+        let combine = move |e: &mut Emitter, [to, left, right]: [Reg; 3]| {
             let (equal_or_nan, back) = e.detour(move |e, back| {
                 let nan = e.label();
                 e.jump_if(Cc::Parity, nan);
@@ -63,9 +78,25 @@ impl Selector<'_> {
                 e.bind(nan);
                 e.vector3(Scalar::Add.of(is_double), to, left, right);
             });
-            e.vector2(comparison(is_double), left, right);
             e.jump_if(Cc::Equal, equal_or_nan);
             e.vector3(scalar.of(is_double), to, left, right);
+            e.bind(back);
+        };
+        let Some((best, other)) = [(left, right), (right, left)].into_iter().find(|pair| self.accumulates(pair.0, op))
+        else {
+            let operands = (self.float_output(value, left), self.input(right));
+            return self.pure(operands, move |e, ([to, left], right)| {
+                e.vector2(comparison(is_double), left, right);
+                combine(e, [to, left, right]);
+            });
+        };
+        // A running extreme seldom changes, and a branch keeps each iteration from waiting for the one before.
+        let operands = [self.output_over(value, best), self.input(other)];
+        self.pure(operands, move |e, [best, other]| {
+            let (changes, back) = e.detour(move |e, _| combine(e, [best, best, other]));
+            let [greater, less] = if op == Binary::Max { [best, other] } else { [other, best] };
+            e.vector2(comparison(is_double), greater, less);
+            e.jump_if(Cc::BelowEqual, changes);
             e.bind(back);
         });
     }

@@ -2,8 +2,8 @@
 
 use craton_abi::code::Slot;
 use craton_ir::{
-    Access, Alias, Atomic, Barriers, Binary, Block, Bulk, Callee, Cond, Const, Edge, FrameState, Function, Inst, Op,
-    Range, Stamp, State, Type, Unary, Value,
+    Access, Alias, Atomic, Barriers, Binary, Block, Bulk, Callee, Cond, Const, FrameState, Function, Inst, Op, Range,
+    Stamp, State, Type, Unary, Value,
 };
 use craton_layout::profile::Trap;
 use craton_layout::{BasicType, Method, Ptr};
@@ -15,7 +15,7 @@ use crate::sandbox::{OBJECTS, REFERENCE_FIELDS, canonical};
 
 const INTEGERS: [Type; 2] = [Type::Int, Type::Long];
 const FLOATS: [Type; 2] = [Type::Float, Type::Double];
-const TYPES: [Type; 5] = [Type::Int, Type::Long, Type::Float, Type::Double, Type::Reference];
+pub const TYPES: [Type; 5] = [Type::Int, Type::Long, Type::Float, Type::Double, Type::Reference];
 const SCALARS: [BasicType; 6] =
     [BasicType::Boolean, BasicType::Byte, BasicType::Char, BasicType::Short, BasicType::Int, BasicType::Long];
 
@@ -24,7 +24,7 @@ pub struct Generator {
     rng: TestRng,
     callee: Ptr<Method>,
     pub cpu: Cpu,
-    block: Block,
+    pub block: Block,
     /// The values that dominate the end of `block`.
     pub values: Vec<Value>,
     budget: usize,
@@ -117,14 +117,14 @@ impl Generator {
         self.f[value].state = Some(state);
     }
 
-    fn masked(&mut self, ty: Type, mask: i64) -> Value {
+    pub fn masked(&mut self, ty: Type, mask: i64) -> Value {
         let args = [self.value(ty), self.f.integer(ty, mask)];
         let value = self.add(Op::Binary(Binary::And), ty, &args);
         self.f[value].stamp = Range::new(0, mask).into();
         value
     }
 
-    fn condition(&mut self, last: Cond) -> (Cond, [Value; 2]) {
+    pub fn condition(&mut self, last: Cond) -> (Cond, [Value; 2]) {
         let cond = self.pick(&Cond::ALL[..=last as usize]);
         let ty = match cond {
             Cond::Eq | Cond::Ne => self.pick(&[Type::Int, Type::Long, Type::Reference]),
@@ -281,90 +281,7 @@ impl Generator {
         self.add(Op::Unary(op), to, &[operand]);
     }
 
-    fn enter(&mut self, block: Block) {
-        self.block = block;
-        self.f[block].frequency = self.pick(&[0.001, 0.5, 1.0, 1.0, 30.0]);
-        self.f.layout.push(block);
-    }
-
-    fn fork(&mut self, op: Op, args: &[Value], count: usize) -> Vec<Block> {
-        self.add(op, Type::Void, args);
-        let targets: Vec<Block> = (0..count).map(|_| self.f.add_block()).collect();
-        let edges = targets.iter().map(|&target| Edge { target, probability: self.pick(&[0.01, 0.3, 0.7]) }).collect();
-        self.f[self.block].successors = edges;
-        targets
-    }
-
-    fn early_return(&mut self) {
-        let (cond, args) = self.condition(Cond::FloatNotLe);
-        let (arms, outer) = (self.fork(Op::Branch(cond), &args, 2), self.values.len());
-        self.enter(arms[0]);
-        self.statements(1, usize::MAX - 1);
-        let result = self.value(Type::Long);
-        self.add(Op::Return, Type::Void, &[result]);
-        self.values.truncate(outer);
-        self.enter(arms[1]);
-    }
-
-    fn merge_block(&mut self, extra: &[Type]) -> Block {
-        let block = self.f.add_block();
-        let types: Vec<Type> = (0..self.below(7)).map(|_| self.pick(&TYPES)).collect();
-        extra.iter().chain(&types).for_each(|&ty| _ = self.f.add_param(block, ty, Stamp::Any));
-        block
-    }
-
-    fn jump(&mut self, target: Block, first: &[Value]) {
-        let mut args = first.to_vec();
-        for index in first.len()..self.f[target].params.len() {
-            args.push(self.value(self.f[self.f[target].params[index]].ty));
-        }
-        self.add(Op::Jump, Type::Void, &args);
-        self.f[self.block].successors.push(Edge { target, probability: 1.0 });
-    }
-
-    fn enter_merge(&mut self, block: Block) {
-        self.enter(block);
-        self.values.extend(&self.f[block].params);
-    }
-
-    fn alternatives(&mut self, op: Op, args: &[Value], count: usize, depth: usize) {
-        let (arms, merge, outer) = (self.fork(op, args, count), self.merge_block(&[]), self.values.len());
-        for arm in arms {
-            self.enter(arm);
-            let count = self.below(4);
-            self.statements(count, depth + 1);
-            self.jump(merge, &[]);
-            self.values.truncate(outer);
-        }
-        self.enter_merge(merge);
-    }
-
-    fn switch(&mut self, depth: usize) {
-        let (arms, spread, mut key) = (2 + self.below(5), self.pick(&[1, 2, 40]), -3);
-        let mut case = |_| {
-            key += 1 + self.below(spread) as i32;
-            (key, self.below(arms) as u32)
-        };
-        let cases = (0..12).map(&mut case).collect();
-        let (table, key) = (self.f.switch_tables.push(cases), self.masked(Type::Int, 16 * spread as i64 - 1));
-        self.alternatives(Op::Switch(table), &[key], arms, depth);
-    }
-
-    fn counted_loop(&mut self, depth: usize) {
-        let (header, [zero, one, limit]) = (self.merge_block(&[Type::Int]), [0, 1, 3].map(|value| self.f.int(value)));
-        self.jump(header, &[zero]);
-        self.enter_merge(header);
-        let (counter, outer) = (self.f[header].params[0], self.values.len());
-        let targets = self.fork(Op::Branch(Cond::Lt), &[counter, limit], 2);
-        self.enter(targets[0]);
-        self.statements(8, depth + 1);
-        let next = self.add(Op::Binary(Binary::Add), Type::Int, &[counter, one]);
-        self.jump(header, &[next]);
-        self.values.truncate(outer);
-        self.enter(targets[1]);
-    }
-
-    fn statements(&mut self, count: usize, depth: usize) {
+    pub fn statements(&mut self, count: usize, depth: usize) {
         for _ in 0..count {
             let Some(budget) = self.budget.checked_sub(1) else { return };
             self.budget = budget;

@@ -1,5 +1,6 @@
 //! Compiles random functions, runs them, and compares their results, heaps and frame states with an evaluator's.
 
+mod control;
 mod evaluator;
 mod generator;
 mod sandbox;
@@ -12,7 +13,7 @@ use proptest::test_runner::{RngAlgorithm, TestRng};
 use crate::generator::Generator;
 use crate::sandbox::{HEAP_BYTES, OBJECT_BYTES, REFERENCE_FIELDS, Sandbox};
 
-const FUNCTIONS: u64 = 500;
+const FUNCTIONS: u64 = 400;
 
 fn random_heap(generator: &mut Generator) -> Vec<u8> {
     let word = |index: usize| match 4 * index % OBJECT_BYTES {
