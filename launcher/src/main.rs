@@ -6,13 +6,14 @@ use std::process::ExitCode;
 
 use craton_cli::{Command, Context};
 use craton_link::{ServiceKind, Services};
+use craton_options::GpuMode;
 
 pub fn main() -> ExitCode {
     let served = craton_supervisor::run_if_spawned(|kind, rendezvous| match kind {
         ServiceKind::Jit => craton_jit::serve(rendezvous),
         ServiceKind::Gc => craton_collector::serve(rendezvous),
     });
-    served.unwrap_or_else(launch)
+    served.or_else(craton_broker::run_if_spawned).unwrap_or_else(launch)
 }
 
 fn launch() -> ExitCode {
@@ -22,7 +23,17 @@ fn launch() -> ExitCode {
         print(io::stderr(), &(notice + "\n"));
     }
     match command {
-        Ok(Command::Run(options)) => craton_boot::run(*options, Services::new()),
+        Ok(Command::Run(mut options)) => {
+            options.gpu.lacks_driver = options.gpu.mode != GpuMode::Off && !craton_broker::has_driver();
+            craton_boot::run(*options, Services::new())
+        }
+        Ok(Command::GpuStatus) => match craton_broker::status() {
+            Ok(text) => print(io::stdout(), &text),
+            Err(error) => {
+                print(io::stderr(), &format!("Error: cannot ask the GPU broker: {error:#}\n"));
+                return ExitCode::FAILURE;
+            }
+        },
         Ok(Command::Replay(file)) => {
             if let Err(error) = craton_jit::replay(&file) {
                 print(io::stderr(), &format!("Error: {error:#}\n"));

@@ -32,6 +32,7 @@ pub enum Command {
     Run(Box<VmOptions>),
     /// Repeats the compilation that the file holds.
     Replay(PathBuf),
+    GpuStatus,
     /// Prints `text` and succeeds.
     Print {
         text: String,
@@ -75,6 +76,10 @@ pub fn parse(arguments: Vec<OsString>, context: &mut Context) -> Result<Command,
         "replay" => match (arguments.next(), arguments.next()) {
             (Some(file), None) => Ok(Command::Replay(file.into())),
             _ => Err(LaunchError::launcher("Usage: craton replay <file>")),
+        },
+        "gpu" => match (arguments.next(), arguments.next()) {
+            (Some(word), None) if word == "status" => Ok(Command::GpuStatus),
+            _ => Err(LaunchError::launcher("Usage: craton gpu status")),
         },
         "jdk" => print(format!("{}\n", jdk::find(None, context)?.home.display())),
         "help" | "--help" | "-h" => print(USAGE.into()),

@@ -25,6 +25,7 @@ fn fail(reason: impl std::fmt::Display) -> ! {
 fn run_main(options: VmOptions, services: Services) {
     let layers = Layers {
         agents: &craton_instrument::JavaAgents,
+        gpu: craton_gpu::create(&options.gpu),
         natives: craton_jdk::natives(),
         tiering: craton_tiering::create(&options),
         leaf: craton_leaves::address,

@@ -10,6 +10,7 @@ pub fn write() {
     let stats = json!({
         "jit": craton_tiering::stats(),
         "gc": vm().heap.stats(),
+        "gpu": craton_gpu::stats(),
         "services": {
             "jit": services.restarts(ServiceKind::Jit),
             "gc": services.restarts(ServiceKind::Gc),

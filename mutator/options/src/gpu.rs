@@ -15,6 +15,8 @@ pub enum GpuMode {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct GpuOptions {
     pub mode: GpuMode,
+    /// `--gpu` was given, and the launcher has found no driver.
+    pub lacks_driver: bool,
     /// `--print-gpu-decisions`.
     pub print_decisions: bool,
     /// `--dump-ptx=DIR`.
@@ -24,6 +26,6 @@ pub struct GpuOptions {
 impl GpuOptions {
     /// Whether the compiler looks for kernels, be it only to report them.
     pub fn finds_kernels(&self) -> bool {
-        self.mode != GpuMode::Off || self.print_decisions || self.ptx_folder.is_some()
+        self.mode != GpuMode::Off && !self.lacks_driver || self.print_decisions || self.ptx_folder.is_some()
     }
 }

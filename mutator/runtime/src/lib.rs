@@ -27,4 +27,4 @@ pub use monitors::LockState;
 pub use roots::{Global, Handle, Primitive, Weak};
 pub use thread::{Stalls, THREAD_COUNTS, TIMES_STALLS, Thread, ThreadStatistics};
 pub use value::Value;
-pub use vm::{Agents, Layers, Natives, StartError, Tiering, Vm, vm};
+pub use vm::{Agents, Gpu, Layers, Natives, StartError, Tiering, Vm, vm};

@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 use std::time::Instant;
 
 use craton_abi::calls::Leaf;
+use craton_gpu_protocol::Kernel;
 use craton_heap::{Heap, HeapConfig, LARGEST_HEAP_BYTES};
 use craton_jimage::{Image, ImageError};
 use craton_layout::profile::Trap;
@@ -54,7 +55,17 @@ pub trait Agents: Sync {
     fn find_boot_class(&self, thread: &'static Thread, name: &[u8]) -> JavaResult<Option<Vec<u8>>>;
 }
 
+/// Runs the loops that the compiler has made kernels of.
+pub trait Gpu: Sync {
+    /// This must not reach a safepoint.
+    fn installed(&self, kernel: &Kernel);
+
+    /// Serves `RuntimeCall::LaunchKernel` from a frame of `code`.
+    fn launch(&self, thread: &'static Thread, code: &'static Code, kernel: &'static Kernel) -> bool;
+}
+
 pub struct Layers {
+    pub gpu: &'static dyn Gpu,
     pub agents: &'static dyn Agents,
     pub natives: &'static dyn Natives,
     pub tiering: &'static dyn Tiering,

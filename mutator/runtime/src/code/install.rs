@@ -105,7 +105,9 @@ impl Thread {
     /// Installs code whose offsets and pointers are known to be sound. Unless it is for on-stack replacement, calls
     /// enter it from now on. This reaches no safepoint.
     pub fn install(&self, compiled: CompiledMethod) -> Result<&'static Code, InstallError> {
-        self.scope(|| self.install_in_scope(compiled))
+        let code = self.scope(|| self.install_in_scope(compiled))?;
+        code.optimized().iter().flat_map(|maps| &maps.kernels).for_each(|it| vm().layers.gpu.installed(it));
+        Ok(code)
     }
 
     fn install_in_scope(&self, compiled: CompiledMethod) -> Result<&'static Code, InstallError> {

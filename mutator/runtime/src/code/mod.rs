@@ -40,7 +40,8 @@ impl Code {
         !self.is_retired.load(Ordering::Acquire)
     }
 
-    pub(crate) fn is_invalid(&self) -> bool {
+    /// Whether its frames deoptimize when control returns to them. That begins only at a safepoint.
+    pub fn is_invalid(&self) -> bool {
         self.is_invalid.load(Ordering::Acquire)
     }
 

@@ -102,9 +102,17 @@ impl Thread {
             }
             RuntimeCall::MonitorExit => self.monitor_exit(self.object_argument(0)?)?.into(),
             RuntimeCall::Deoptimize | RuntimeCall::Invalidated => return self.deoptimize(anchor),
+            RuntimeCall::LaunchKernel => Value::Int(self.launch_kernel(anchor).into()),
             call => self.throw_for(call)?,
         };
         Ok(Outcome::Return(value))
+    }
+
+    #[inline(never)]
+    fn launch_kernel(&'static self, anchor: &Anchor) -> bool {
+        let Some(Frame { kind: FrameKind::Optimized(frame), .. }) = Frame::of_anchor(anchor) else { return false };
+        let kernel = frame.maps.kernels.get(self.argument(0) as usize);
+        kernel.is_some_and(|kernel| vm().layers.gpu.launch(self, frame.code, kernel))
     }
 
     #[cold]

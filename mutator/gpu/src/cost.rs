@@ -1,0 +1,102 @@
+//! Decides whether a launch pays. Each kernel starts from figures typical of a small GPU, and corrects them from what
+//! its launches take.
+
+use std::time::Duration;
+
+/// These are assumptions, not measurements.
+const LAUNCH_NANOS: f64 = 50_000.0;
+/// The bus, and the copy to or from staging.
+const NANOS_PER_BYTE: f64 = 0.25;
+const NANOS_PER_CYCLE: f64 = 0.3;
+const DEVICE_SPEEDUP: f64 = 100.0;
+/// Below this many iterations, part of the device is idle.
+const DEVICE_THREADS: f64 = 16_384.0;
+/// A launch must promise to be this many times faster, as `Kernel::work` is rough.
+const MARGIN: f64 = 2.0;
+/// A loop that takes the CPU this long waits for the broker to start and compile; a shorter one leaves that to the
+/// background.
+const WORTH_WAITING_NANOS: f64 = 2e9;
+/// A kernel that timings keep on the CPU is tried again once that costs at most this share of its time since.
+const RETRY_SHARE: f64 = 0.01;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Size {
+    pub iterations: usize,
+    /// Cycles for each iteration.
+    pub work: u32,
+    pub moved_bytes: usize,
+}
+
+impl Size {
+    pub fn cpu_nanos(self) -> f64 {
+        self.iterations as f64 * f64::from(self.work) * NANOS_PER_CYCLE
+    }
+
+    fn gpu_nanos(self) -> f64 {
+        let idleness = (DEVICE_THREADS / self.iterations as f64).max(1.0);
+        LAUNCH_NANOS + self.moved_bytes as f64 * NANOS_PER_BYTE + self.cpu_nanos() * idleness / DEVICE_SPEEDUP
+    }
+
+    /// Whether no timing could make it pay.
+    pub fn is_trivial(self) -> bool {
+        self.cpu_nanos() < MARGIN * LAUNCH_NANOS
+    }
+
+    pub fn is_worth_waiting_for(self) -> bool {
+        self.cpu_nanos() > WORTH_WAITING_NANOS
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Model {
+    /// What launches have taken, over what was expected.
+    correction: Option<f64>,
+    /// The CPU's estimated time since the last launch.
+    declined_nanos: f64,
+}
+
+impl Model {
+    pub fn pays(&mut self, size: Size) -> bool {
+        let (cpu, expected) = (size.cpu_nanos(), size.gpu_nanos());
+        let corrected = expected * self.correction.unwrap_or(1.0);
+        // One slow launch, as on a busy device, must not decide for good.
+        let pays = cpu > MARGIN * corrected || cpu > MARGIN * expected && corrected < RETRY_SHARE * self.declined_nanos;
+        self.declined_nanos = if pays { 0.0 } else { self.declined_nanos + cpu };
+        pays
+    }
+
+    pub fn committed(&mut self, size: Size, taken: Duration) {
+        let ratio = taken.as_nanos() as f64 / size.gpu_nanos();
+        self.correction = Some(self.correction.map_or(ratio, |earlier| (earlier + ratio) / 2.0));
+    }
+
+    /// The CPU has to run the loop after all.
+    pub fn wasted(&mut self, size: Size, taken: Duration) {
+        self.committed(size, taken + Duration::from_nanos(size.cpu_nanos() as u64));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const HEAVY: Size = Size { iterations: 1 << 20, work: 500, moved_bytes: 8 << 20 };
+
+    #[test]
+    fn only_much_work_on_few_bytes_in_many_iterations_pays() {
+        assert!(Model::default().pays(HEAVY));
+        assert!(!Model::default().pays(Size { work: 2, ..HEAVY }));
+        assert!(!Model::default().pays(Size { iterations: 8, work: 1 << 30, moved_bytes: 64 }));
+    }
+
+    #[test]
+    fn a_slow_device_gets_about_a_hundredth_of_the_time_until_it_is_fast_again() {
+        let (mut model, slow) = (Model::default(), Duration::from_nanos(3 * HEAVY.cpu_nanos() as u64));
+        let mut launches = |calls, taken| {
+            (0..calls).filter(|_| model.pays(HEAVY).then(|| model.committed(HEAVY, taken)).is_some()).count()
+        };
+        assert_eq!(launches(3000, slow), 10);
+        launches(3000, Duration::from_millis(4));
+        assert_eq!(launches(100, Duration::from_millis(4)), 100);
+    }
+}

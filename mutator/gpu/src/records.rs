@@ -1,0 +1,63 @@
+//! What the VM remembers about each kernel. A loop that is compiled again to the same PTX keeps its record.
+
+use std::sync::LazyLock;
+
+use craton_gpu_protocol::Kernel;
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+use crate::cost::Model;
+use crate::session::Failure;
+
+/// A kernel is banned after this many failures in a row that may not have been its fault.
+const STRIKES: u32 = 3;
+
+#[derive(Debug, Default)]
+pub struct Record {
+    pub model: Model,
+    pub warmth: Warmth,
+    strikes: u32,
+    /// What `--print-gpu-decisions` has said last.
+    pub last_verdict: String,
+}
+
+/// Whether a broker has compiled the kernel.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Warmth {
+    #[default]
+    Cold,
+    Warming,
+    Warm,
+}
+
+impl Record {
+    pub fn is_banned(&self) -> bool {
+        self.strikes >= STRIKES
+    }
+
+    pub fn ran(&mut self) {
+        (self.strikes, self.warmth) = (0, Warmth::Warm);
+    }
+
+    pub fn failed(&mut self, failure: &Failure) {
+        self.warmth = Warmth::Cold;
+        self.strikes += match failure {
+            Failure::Faulted { was_alone: true, .. } => STRIKES,
+            Failure::Lost(error) if error.kind() == std::io::ErrorKind::WouldBlock => STRIKES,
+            _ => 1,
+        };
+    }
+}
+
+#[derive(Default)]
+struct Records {
+    by_address: FxHashMap<usize, &'static Mutex<Record>>,
+    by_text: FxHashMap<(&'static str, &'static str), &'static Mutex<Record>>,
+}
+
+pub fn of(kernel: &'static Kernel) -> &'static Mutex<Record> {
+    static RECORDS: LazyLock<Mutex<Records>> = LazyLock::new(Mutex::default);
+    let Records { by_address, by_text } = &mut *RECORDS.lock();
+    let shared = || *by_text.entry((&kernel.source, &kernel.ptx)).or_insert_with(|| Box::leak(Box::default()));
+    by_address.entry(std::ptr::from_ref(kernel).addr()).or_insert_with(shared)
+}

@@ -1,0 +1,90 @@
+//! The messages between a VM and the broker. Each request has one reply.
+//!
+//! A connection owns one *staging* file, which both sides map, and one *block* of device memory. Messages name places
+//! in them by offset, so no address of a VM means anything to the broker.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Request {
+    /// The reply is `Done` if there is a device.
+    Hello,
+    /// Comes with the descriptor of a new staging file, which is sealed against shrinking.
+    Stage,
+    /// The reply is `Loaded`.
+    Load {
+        ptx: String,
+        source: String,
+    },
+    Launch(Launch),
+    Status,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Reply {
+    Done,
+    Loaded(KernelId),
+    Status(String),
+    /// There is no driver or no device.
+    Unavailable(String),
+    /// Nothing has run, and the connection is still good.
+    Refused(String),
+    /// The device has faulted, and the broker ends. If other launches were under way, any of them may be the cause.
+    Faulted {
+        reason: String,
+        was_alone: bool,
+    },
+}
+
+/// Valid on the connection that loaded it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct KernelId(pub u32);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Launch {
+    pub kernel: KernelId,
+    pub block_bytes: usize,
+    /// The entry's parameters after `end`. Its `abort` is the start of the block.
+    pub arguments: Vec<Argument>,
+    /// Made before the first chunk, and after the last.
+    pub transfers: Transfers,
+    /// They may run in any order, or at once.
+    pub chunks: Vec<Chunk>,
+    /// The VM waits no longer than this.
+    pub patience_millis: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Argument {
+    Bits(u64),
+    /// From the start of the block. Element 0 of an array may lie outside it.
+    Address(i64),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Chunk {
+    pub iterations: Range<i32>,
+    pub transfers: Transfers,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Transfers {
+    pub uploads: Vec<Transfer>,
+    pub downloads: Vec<Transfer>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Transfer {
+    pub staging: usize,
+    pub block: usize,
+    pub bytes: usize,
+}
+
+impl Launch {
+    pub fn all_transfers(&self) -> impl Iterator<Item = &Transfer> {
+        let all = self.chunks.iter().map(|chunk| &chunk.transfers).chain([&self.transfers]);
+        all.flat_map(|transfers| transfers.uploads.iter().chain(&transfers.downloads))
+    }
+}
