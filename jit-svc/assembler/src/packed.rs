@@ -91,6 +91,7 @@ packed! {
     VCVTQQ2PD     Xf3  X0f   0xe6  - 1;
     VCVTPS2PD     None X0f   0x5a  0 0;
     VCVTPD2PS     X66  X0f   0x5a  0 1;
+    VCVTTPS2DQ    Xf3  X0f   0x5b  0 0;
     VCVTTPD2DQ    X66  X0f   0xe6  0 1;
     VPSHUFD       X66  X0f   0x70  0 0;
     VPERMQ        X66  X0f3a 0x00  1 1;

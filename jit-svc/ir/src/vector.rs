@@ -29,7 +29,7 @@ pub enum VectorOp {
     LaneBits(Cond),
     /// (integers) -> the scalar that `Add`, `Min`, `Max`, `And`, `Or` or `Xor` makes of all the lanes.
     Reduce(Binary),
-    /// (doubles) -> `Int`s, rounded towards zero. What does not fit becomes the lowest `Int`.
+    /// (floats or doubles) -> `Int`s, rounded towards zero. What does not fit becomes the lowest `Int`.
     Truncate,
     /// Vectors are out of use from here on. It lies on every path from one to a call, a safepoint or a return.
     End,

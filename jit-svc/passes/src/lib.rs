@@ -28,6 +28,9 @@ mod vectorize;
 use craton_ir::{Function, verify};
 
 pub use graph::Graph;
+pub use loops::counted::Counted;
+pub use vectorize::region::Region;
+pub use vectorize::shapes::{Role, Shapes};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Settings {
@@ -106,6 +109,19 @@ pub fn optimize(function: &mut Function, settings: Settings) -> Result<(), Strin
     let graph = run_passes(function, PASSES, settings)?;
     function.layout = graph.loops.order;
     Ok(())
+}
+
+/// The same, with a transformation of loops just before vectorization. It need not leave the function tidy.
+pub fn optimize_with<T>(
+    function: &mut Function,
+    settings: Settings,
+    transform: impl FnOnce(&mut Function, &Graph) -> T,
+) -> Result<T, String> {
+    let (early, late) = PASSES.split_at(PASSES.iter().take_while(|pass| pass.name != "vectorize").count());
+    let graph = run_passes(function, early, settings)?;
+    let result = transform(function, &graph);
+    function.layout = run_passes(function, [&SIMPLIFY].into_iter().chain(late), settings)?.loops.order;
+    Ok(result)
 }
 
 pub fn run_passes<'p>(

@@ -82,6 +82,21 @@ public class Vectors {
         }
     }
 
+    static void downwards(int[] to, int[] from, int distance, long[] words) {
+        for (int i = 150; i >= 40; i--) {
+            to[i] = Integer.rotateRight(from[i + distance], distance) + Long.bitCount(words[i]) + from[90] + i;
+        }
+    }
+
+    static void casts(int[] to, double[] doubles, float[] floats) {
+        for (int i = 0; i < to.length; i++) {
+            to[i] = (int) ((doubles[i] - 250) * 1e7);
+        }
+        for (int i = 0; i < to.length; i++) {
+            to[i] ^= (int) ((floats[i] - 0.75f) * 1e10f);
+        }
+    }
+
     static int thrown(Runnable action) {
         try {
             action.run();
@@ -93,12 +108,13 @@ public class Vectors {
 
     public static void main(String[] args) {
         Random random = new Random(1);
-        long[] sums = new long[9];
+        long[] sums = new long[11];
         for (int round = 0; round < 1500; round++) {
             boolean isAwkward = round > 1200 && round % 7 == 0;
             int length = 200 + random.nextInt(70);
             int[] a = random.ints(length).toArray();
             int[] b = random.ints(length, 1, 1000).toArray();
+            long[] words = random.longs(length).toArray();
             int[] c = new int[length];
             byte[] bytes = new byte[length];
             short[] shorts = new short[length];
@@ -122,9 +138,11 @@ public class Vectors {
                 reductions(a, bytes, a[0] / 2),
                 thrown(() -> shifted(a, random.nextBoolean() ? a : b, random.nextInt(41) - 20, 130)) + Arrays.hashCode(a),
                 series(length),
+                thrown(() -> downwards(a, random.nextBoolean() ? a : b, random.nextInt(41) - 20, words)) + Arrays.hashCode(a),
                 find(text, (char) 1),
                 thrown(() -> fill(flags, last, true)) + Arrays.hashCode(flags),
                 thrown(() -> halvings(doubles, c, floats)) + Arrays.hashCode(c) + Arrays.hashCode(floats),
+                thrown(() -> casts(c, doubles, floats)) + Arrays.hashCode(c),
                 thrown(() -> columnSums(random.nextBoolean() ? doubles : rows[1], rows)) + Arrays.hashCode(doubles)
                         + Arrays.hashCode(rows[1]),
             };

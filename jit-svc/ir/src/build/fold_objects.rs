@@ -13,6 +13,7 @@ impl Builder<'_> {
         let first = *inst.args.first()?;
         match inst.op {
             Op::Refine => self.fold_refine(inst),
+            Op::KeepAlive => self.is_null(first).then_some(first),
             Op::ClassOf => {
                 let class = self.object_stamp(self.refined(first)).exact_class()?;
                 Some(self.constant(Const::Class(class)))

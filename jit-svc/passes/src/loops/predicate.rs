@@ -2,7 +2,8 @@
 //! before the loop, on its values in the first and the last iteration.
 //!
 //! Invariant: those two values are computed exactly, in 64 bits. If both are within bounds, so are all between them,
-//! and 32-bit arithmetic gives the same values however it wraps on the way.
+//! and 32-bit arithmetic gives the same values however it wraps on the way. Each invariant `long` in an index or a
+//! limit is guarded to fit in 32 bits.
 
 use craton_ir::{
     Binary, Builder, Cond, Condition, Function, Inst, Justification, Loop, Op, Range, Speculations, State, Type, Unary,
@@ -49,7 +50,6 @@ struct Candidate {
 
 fn predicate(builder: &mut Builder, shape: &Shape<'_>) -> Option<()> {
     let Shape { graph, this, counted, .. } = *shape;
-    (builder[counted.counter.param].ty == Type::Int).then_some(())?;
     let allowed = graph.loop_head(builder, this).filter(|head| head.1.limit && is_warm(builder, graph, this))?.1;
 
     let candidates: Vec<_> =
@@ -60,10 +60,15 @@ fn predicate(builder: &mut Builder, shape: &Shape<'_>) -> Option<()> {
         let span = shape.bound_iterations(builder, state);
         for Candidate { guard, condition, trap, is_after_test } in candidates {
             let mut token = None;
+            let bound = if condition.cond == Cond::Below {
+                builder.binary_with(Binary::Max, condition.b, 0)
+            } else {
+                condition.b
+            };
             let last = if is_after_test { span.passing } else { span.any };
             for progress in [builder.long(0), last] {
                 let (index, bound) =
-                    (shape.evaluate(builder, condition.a, progress), builder.convert(condition.b, Type::Long));
+                    (shape.evaluate(builder, condition.a, progress, state), builder.convert(bound, Type::Long));
                 // An index that rises from zero or above is within bounds if its last value is.
                 let rises = builder.split_constant(condition.a).0 == Some(counted.counter.param)
                     && shape.stride(builder) > Some(0);
@@ -90,6 +95,16 @@ fn predicate(builder: &mut Builder, shape: &Shape<'_>) -> Option<()> {
         }
     });
     Some(())
+}
+
+/// An integer as a `Long` that fits in an `Int`.
+fn widen(builder: &mut Builder, value: Value, state: State) -> Value {
+    let wide = builder.convert(value, Type::Long);
+    if !builder.range(wide).is_within(Range::full(Type::Int)) {
+        let (biased, size) = (builder.binary_with(Binary::Add, wide, 1 << INT_BITS), builder.long(2 << INT_BITS));
+        builder.guard(Cond::Below, biased, size, Trap::LoopLimit, state);
+    }
+    wide
 }
 
 /// The `Long` number of the last iteration that passes the test, and of the last that starts. Where the step is not a
@@ -122,13 +137,10 @@ impl Shape<'_> {
         let Inst { op: Op::Guard(..), block, .. } = function[guard] else { return None };
         let given = function[guard].condition()?;
         let condition = if graph.is_invariant(function, this, given.a) { given.swapped()? } else { given };
-        let is_ordering = match condition.cond {
-            Cond::Below => function.range(condition.b).min >= 0,
-            cond => matches!(cond, Cond::Lt | Cond::Le | Cond::Gt | Cond::Ge),
-        };
+        let is_ordering = matches!(condition.cond, Cond::Below | Cond::Lt | Cond::Le | Cond::Gt | Cond::Ge);
         let is_after_test = graph.cfg.dominates(counted.body(function), block);
         let is_usable = is_ordering
-            && function[condition.a].ty == Type::Int
+            && (function[condition.a].ty == Type::Int || condition.cond == Cond::Below)
             && graph.is_invariant(function, this, condition.b)
             && !graph.is_invariant(function, this, condition.a)
             && (is_after_test || self.stride(function).is_some())
@@ -150,7 +162,7 @@ impl Shape<'_> {
     fn magnitude(&self, function: &Function, value: Value, depth: u32) -> Option<u128> {
         let largest = |value: Value| {
             let Range { min, max } = function.range(value);
-            u128::from(min.unsigned_abs().max(max.unsigned_abs()))
+            u128::from(min.unsigned_abs().max(max.unsigned_abs())).min(1 << INT_BITS)
         };
         let is_invariant = |value: Value| self.graph.is_invariant(function, self.this, value);
         if is_invariant(value) {
@@ -171,7 +183,14 @@ impl Shape<'_> {
             Op::Binary(Binary::Mul) if inst.args.iter().any(|&factor| is_invariant(factor)) => {
                 operand(0)? * operand(1)?
             }
-            Op::Binary(Binary::Shl) => operand(0)? << (function.as_integer(inst.args[1])? & 31),
+            Op::Binary(Binary::Shl) => {
+                operand(0)? << function.as_integer(inst.args[1]).filter(|count| (0..32).contains(count))?
+            }
+            // An extension is linear only of a value that does not wrap around.
+            Op::Unary(Unary::Convert) if inst.ty == Type::Long => {
+                operand(0).filter(|_| inst.args[0] == self.counted.counter.param && self.counted.offset == 0)?
+            }
+            Op::Unary(Unary::Convert) if function[inst.args[0]].ty == Type::Long => operand(0)?,
             Op::Unary(Unary::Neg) => operand(0)?,
             _ => return None,
         };
@@ -179,26 +198,27 @@ impl Shape<'_> {
     }
 
     /// The exact value of an expression that has a `magnitude`, at a point of a `Span`.
-    fn evaluate(&self, builder: &mut Builder, value: Value, progress: Value) -> Value {
+    fn evaluate(&self, builder: &mut Builder, value: Value, progress: Value, state: State) -> Value {
         if self.graph.is_invariant(builder, self.this, value) {
-            return builder.convert(value, Type::Long);
+            return widen(builder, value, state);
         }
         let Inst { op, args, .. } = builder[value].clone();
         let Some(&operand) = args.first() else {
             let counter = self.counter(value).expect("a linear parameter is a counter");
-            let [first, step] = [counter.first, counter.step].map(|value| builder.convert(value, Type::Long));
+            let [first, step] = [counter.first, counter.step].map(|value| widen(builder, value, state));
             let distance =
                 if self.stride(builder).is_some() { builder.binary(Binary::Mul, progress, step) } else { progress };
             return builder.binary(Binary::Add, first, distance);
         };
-        let a = self.evaluate(builder, operand, progress);
+        let a = self.evaluate(builder, operand, progress, state);
         match op {
             Op::Binary(Binary::Shl) => builder.binary(Binary::Shl, a, args[1]),
             Op::Binary(op) => {
-                let b = self.evaluate(builder, args[1], progress);
+                let b = self.evaluate(builder, args[1], progress, state);
                 builder.binary(op, a, b)
             }
-            _ => builder.unary(Unary::Neg, a),
+            Op::Unary(Unary::Neg) => builder.unary(Unary::Neg, a),
+            _ => a,
         }
     }
 
@@ -212,11 +232,12 @@ impl Shape<'_> {
         if cond == Cond::Ne {
             builder.guard(forward, start, limit, Trap::LoopLimit, state);
         }
-        let zero = builder.int(0);
+        let ty = builder[counter.step].ty;
+        let zero = builder.zero(ty);
         if stride.is_none() {
             builder.guard(Cond::Gt, counter.step, zero, Trap::LoopLimit, state);
         }
-        let [start, limit, step] = [start, limit, counter.step].map(|value| builder.convert(value, Type::Long));
+        let [start, limit, step] = [start, limit, counter.step].map(|value| widen(builder, value, state));
         let furthest =
             builder.binary_with(Binary::Sub, limit, if matches!(cond, Cond::Le | Cond::Ge) { 0 } else { direction });
         let (beyond, end) = (builder.binary(Binary::Add, furthest, step), builder.long(end.into()));

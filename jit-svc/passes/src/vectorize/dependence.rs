@@ -12,7 +12,7 @@ use super::emitter::Emitter;
 pub struct Hazard {
     store: Value,
     other: Value,
-    /// The index of `other` less that of `store`, in the first lane, must not be one of the `count` numbers from `low`.
+    /// The index of `other` less that of `store`, in the first iteration, must not be one of the `count` numbers from `low`.
     low: i64,
     count: i64,
 }
@@ -24,7 +24,8 @@ impl Emitter<'_> {
         let never = self.function.integer(ty, if cond == Cond::Lt { full.min } else { full.max });
         for hazard in self.find_hazards()? {
             let inst = self.function[hazard.other].clone();
-            let is_steady = self.region.is_invariant(self.function, inst.args[0]) && hazard.low != 0;
+            let is_steady = self.region.is_invariant(self.function, inst.args[0])
+                && self.shapes.own_stride(inst.args[1]) != Some(0);
             match self.at_start(inst.args[1]).filter(|_| is_steady) {
                 Some(index) => {
                     let stored_index = self.at_start(self.function[hazard.store].args[1])?;
@@ -62,11 +63,21 @@ impl Emitter<'_> {
                 (is_alike && indices.iter().all(|&index| function[index].ty == Type::Int)).then_some(())?;
                 let others = i64::from(self.lanes) - 1;
                 let (low, count) = match self.shapes.own_stride(indices[1])? {
-                    0 => (0, others + 1),
+                    0 => (if self.direction > 0 { 0 } else { -others }, others + 1),
                     _ if indices[0] == indices[1] => continue,
-                    _ if other_position < position => (-others, others),
+                    _ if (other_position < position) == (self.direction > 0) => (-others, others),
                     _ => (1, others),
                 };
+                let [(stored_variable, stored_offset), (variable, offset)] =
+                    indices.map(|index| function.split_constant(index));
+                let is_same_array =
+                    function.origin(function[store].args[0]) == function.origin(function[other].args[0]);
+                if is_same_array
+                    && variable == stored_variable
+                    && (low..low + count).contains(&(offset - stored_offset))
+                {
+                    return None;
+                }
                 hazards.push(Hazard { store, other, low, count });
             }
         }

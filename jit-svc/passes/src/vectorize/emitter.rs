@@ -15,7 +15,7 @@ use super::shapes::Shapes;
 
 #[derive(Clone, Copy)]
 pub enum Lowered {
-    /// The value in the first lane, and the difference between neighbours.
+    /// The value in the first iteration of a round, and what each iteration adds.
     Scalar(Value, i64),
     Vector(Value),
 }
@@ -32,6 +32,8 @@ pub struct Emitter<'a> {
     pub region: &'a Region<'a>,
     pub shapes: &'a Shapes,
     pub lanes: u32,
+    /// 1 if the first lane has the first iteration, and -1 if the last lane has, as in a loop that counts down.
+    pub direction: i64,
     /// The block before the vector loop, the one being filled, and the one to which a round gives up, with the number
     /// of iterations that it has done after all.
     pub setup: Block,
@@ -65,6 +67,7 @@ impl<'a> Emitter<'a> {
             region,
             shapes,
             lanes,
+            direction: 1,
             setup: exit,
             block: exit,
             exit,
@@ -134,8 +137,14 @@ impl<'a> Emitter<'a> {
         self.splat(constant)
     }
 
-    /// `first`, `first + stride` and so on.
+    fn in_first_lane(&mut self, first: Value, stride: i64) -> Value {
+        let distance = if self.direction < 0 { stride.wrapping_mul(i64::from(self.lanes) - 1) } else { 0 };
+        if distance == 0 { first } else { self.binary_with(Binary::Add, first, distance) }
+    }
+
+    /// `first`, `first + stride` and so on, by iteration.
     pub fn series(&mut self, first: Value, stride: i64) -> Value {
+        let (first, stride) = (self.in_first_lane(first, stride), stride.wrapping_mul(self.direction));
         let splat = self.splat(first);
         if stride == 0 {
             return splat;
@@ -149,7 +158,7 @@ impl<'a> Emitter<'a> {
         self.values.get(&value).copied().unwrap_or(Lowered::Scalar(value, 0))
     }
 
-    /// In the first lane, unless it has only a vector.
+    /// In the first iteration, unless it has only a vector.
     pub fn scalar(&self, value: Value) -> Option<Value> {
         if let Lowered::Scalar(first, _) = self.lowered(value) { Some(first) } else { None }
     }
@@ -223,10 +232,10 @@ impl<'a> Emitter<'a> {
         let Condition { cond, a, b } = condition;
         match (self.lowered(a), self.uniform(b), mask) {
             (Lowered::Scalar(a, 0), Some(b), _) => self.check(Condition::new(cond, a, b)),
-            (Lowered::Scalar(first, 1), Some(length), None)
+            (Lowered::Scalar(first, stride @ -8..=8), Some(length), None)
                 if cond == Cond::Below && self.function.range(b).min >= 0 =>
             {
-                let last = self.binary_with(Binary::Add, first, i64::from(self.lanes) - 1);
+                let last = self.binary_with(Binary::Add, first, stride * (i64::from(self.lanes) - 1));
                 [first, last].into_iter().try_for_each(|index| self.check(Condition::new(cond, index, length)))
             }
             (.., None) if cond.is_comparison() && self.shapes.search == Some(check) => {
@@ -258,6 +267,7 @@ impl<'a> Emitter<'a> {
             (Op::Guard(..), _) => return self.give_up_unless(value, true, mask),
             (Op::Load(_) | Op::Store(_) | Op::ClassOf | Op::ArrayLength, _) if mask.is_some() => return None,
             (Op::Binary(op), Some(_)) if op.is_division() && inst.after.is_some() && mask.is_some() => return None,
+            (Op::KeepAlive, _) if self.region.is_invariant(self.function, inst.args[0]) => return Some(()),
             (Op::Store(_), _) => return self.store(&inst),
             (op, Some(stride)) => {
                 let args: Args = inst.args.iter().map(|&operand| self.scalar(operand)).collect::<Option<_>>()?;
@@ -282,8 +292,16 @@ impl<'a> Emitter<'a> {
                 return self.divide(op, inst.args[0], inst.args[1]);
             }
             Op::Binary(op) if op.is_shift() => {
-                let operands = [self.vector(inst.args[0])?, self.uniform(inst.args[1])?];
-                return Some(self.emit(inst.op, ty, &operands));
+                let (vector, count) = (self.vector(inst.args[0])?, self.uniform(inst.args[1])?);
+                return Some(if op == Binary::RotateLeft {
+                    self.rotate_left(vector, count)
+                } else {
+                    self.binary(op, vector, count)
+                });
+            }
+            Op::Unary(Unary::BitCount) => return self.vector(inst.args[0]).map(|vector| self.bit_count(vector)),
+            Op::Unary(Unary::Convert) if inst.ty == Type::Int && self.function[inst.args[0]].ty.is_float() => {
+                return self.vector(inst.args[0]).map(|vector| self.cast_to_int(vector));
             }
             Op::Test(cond) if cond.is_comparison() => {
                 (Op::Select(cond), [1, 0].into_iter().map(|bit| self.splat_integer(Type::Int, bit)).collect())
@@ -297,9 +315,10 @@ impl<'a> Emitter<'a> {
     }
 
     /// Of consecutive elements.
-    fn address(&self, inst: &Inst) -> Option<[Value; 2]> {
+    fn address(&mut self, inst: &Inst) -> Option<[Value; 2]> {
         let (Op::Load(access) | Op::Store(access)) = inst.op else { return None };
-        let Lowered::Scalar(index, 1) = self.lowered(inst.index()?) else { return None };
+        let Lowered::Scalar(first, stride) = self.lowered(inst.index()?) else { return None };
+        let index = (stride == self.direction).then(|| self.in_first_lane(first, stride))?;
         let is_primitive = access.basic_type != BasicType::Reference;
         (is_primitive && access.scale == access.basic_type.size_shift()).then_some([self.uniform(inst.args[0])?, index])
     }

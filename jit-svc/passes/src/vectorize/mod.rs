@@ -11,8 +11,9 @@ mod control;
 mod dependence;
 mod division;
 mod emitter;
-mod region;
-mod shapes;
+mod expansions;
+pub mod region;
+pub mod shapes;
 
 use craton_ir::{
     Binary, Block, Cond, Condition, Function, Inst, Loop, Op, Stamp, Type, Unary, Value, VectorOp, VectorUnit,
@@ -85,6 +86,7 @@ fn vectorize(function: &mut Function, graph: &Graph, this: Loop, unit: VectorUni
 /// Builds the new header and the vector loop, which leads on to the old header.
 fn build(mut emitter: Emitter<'_>, counted: &Counted, trips: f32) -> Option<Block> {
     let (region, shapes, lanes) = (emitter.region, emitter.shapes, emitter.lanes);
+    emitter.direction = if shapes.search.is_none() && counted.stride(emitter.function)? < 0 { -1 } else { 1 };
     let function = &mut *emitter.function;
     let (scalar_header, entrance) = (region.header(), function.add_block());
     let params = function[scalar_header].params.clone();

@@ -56,6 +56,14 @@ impl<'a> Region<'a> {
         region.blocks.iter().all(has_latch).then_some(region)
     }
 
+    /// All of a loop that has one latch.
+    pub fn whole(graph: &'a Graph, this: Loop) -> Option<Region<'a>> {
+        let &[latch] = graph.latches(this) else { return None };
+        let (blocks, mut covered) = (graph.loops.blocks(this).to_vec(), EntitySet::new());
+        blocks.iter().for_each(|&block| _ = covered.insert(block));
+        Some(Region { graph, this, blocks, latch, kept_sides: FxHashMap::default(), covered })
+    }
+
     fn is_rare(&self, function: &Function, block: Block, side: usize, rare: f32) -> bool {
         let (graph, edge) = (self.graph, function[block].successors[side]);
         let leaves = |this: Loop| function.successors(block).any(|target| !graph.loops.contains(this, target));
@@ -143,7 +151,9 @@ impl<'a> Region<'a> {
 fn is_coverable(op: Op) -> bool {
     match op {
         Op::Load(access) | Op::Store(access) => access.order == Order::Plain && access.barriers == Default::default(),
-        Op::Guard(..) | Op::Anchor | Op::Checkpoint | Op::LoopHead(_) | Op::Jump | Op::Branch(_) => true,
+        Op::Guard(..) | Op::Anchor | Op::Checkpoint | Op::LoopHead(_) | Op::KeepAlive | Op::Jump | Op::Branch(_) => {
+            true
+        }
         Op::Leaf(_) => false,
         _ => op.is_pure(),
     }

@@ -6,7 +6,7 @@ use craton_ir::{Binary, Cond, Type, Unary, arithmetic};
 use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 
-use crate::program::{ARRAYS, BOXES, Expr, INTS, LONGS, NODES, Statement};
+use crate::program::{ARRAYS, BOXES, Expr, INTS, LONGS, NODES, Statement, type_of};
 
 const ORDERINGS: [Cond; 6] = [Cond::Lt, Cond::Le, Cond::Gt, Cond::Ge, Cond::Ne, Cond::Eq];
 
@@ -58,6 +58,10 @@ fn binary(op: Binary, a: Expr, b: Expr) -> Expr {
     Expr::Binary(op, Box::new(a), Box::new(b))
 }
 
+fn cast(value: Expr, ty: Type) -> Expr {
+    if value.ty() == ty { value } else { Expr::Unary(Unary::Convert, ty, Box::new(value)) }
+}
+
 fn int(value: i64) -> Expr {
     Expr::Constant(Type::Int, value)
 }
@@ -85,7 +89,7 @@ impl Generator<'_> {
                 int(self.random.within(0..3) as i64)
             };
         }
-        let counter = Expr::Local(self.random.pick(&self.counters));
+        let counter = cast(Expr::Local(self.random.pick(&self.counters)), Type::Int);
         match self.random.within(0..9) {
             0 | 1 => binary(Binary::Add, counter, int(self.random.pick(&[-1, 1, 2]))),
             2 => binary(Binary::Add, binary(Binary::Mul, counter, int(2)), self.local(INTS)),
@@ -123,6 +127,7 @@ impl Generator<'_> {
                     Shl,
                     Shr,
                     UnsignedShr,
+                    RotateLeft,
                     Div,
                     Rem,
                 ]);
@@ -144,7 +149,7 @@ impl Generator<'_> {
                     (_, a, _, 0) => Expr::Unary(Unary::Convert, ty, Box::new(a)),
                     (_, a, b, 1) => Expr::Compare(Box::new(a), Box::new(b)),
                     (a, ..) => Expr::Unary(
-                        self.random.pick(&[Unary::Neg, Unary::Abs, Unary::ToByte, Unary::ToChar]),
+                        self.random.pick(&[Unary::Neg, Unary::Abs, Unary::ToByte, Unary::ToChar, Unary::BitCount]),
                         ty,
                         Box::new(a),
                     ),
@@ -230,6 +235,12 @@ impl Generator<'_> {
             0 | 1 => Statement::Assign(self.random.within(LONGS), self.number(Type::Long, 2)),
             2..=5 => Statement::SetElement(self.random.within(ARRAYS), self.index(), self.number(Type::Int, 1)),
             6 => Statement::Assign(self.random.within(ARRAYS), Expr::NewArray(self.random.pick(&[3, 12, 40]))),
+            7 if let Some(&counter) = self.counters.last()
+                && self.random.one_in(2) =>
+            {
+                let scaled = binary(Binary::Mul, cast(Expr::Local(counter), Type::Long), self.number(Type::Long, 0));
+                Statement::Expect(Cond::Below, scaled, binary(Binary::Shl, self.number(Type::Long, 0), int(4)))
+            }
             7 => Statement::Expect(self.random.pick(&ORDERINGS[..5]), self.index(), self.number(Type::Int, 0)),
             8 | 9 => Statement::Assign(local, self.number(Type::Int, 0)),
             10..=12 => Statement::Assign(local, binary(Binary::Add, Expr::Local(local), self.number(Type::Int, 1))),
@@ -260,10 +271,12 @@ impl Generator<'_> {
         let (inner, scratch, term, sum) = (1, 3, 4, 5);
         let add = |local: usize, value: Expr| Statement::Assign(local, binary(Binary::Add, Expr::Local(local), value));
         let reset = [inner, scratch, term].map(|local| Statement::Assign(local, int(0)));
-        self.program.extend([Statement::Assign(0, int(1)), Statement::Loop]);
+        let high = binary(Binary::Sub, Expr::Length(self.random.within(ARRAYS)), int(3));
+        let (first, cond, limit, step) =
+            if self.random.one_in(3) { (high, Cond::Gt, int(0), -1) } else { (int(1), Cond::Le, high, 1) };
+        self.program.extend([Statement::Assign(0, first), Statement::Loop]);
         let head = self.program.len() - 1;
-        let limit = binary(Binary::Sub, Expr::Length(self.random.within(ARRAYS)), int(2));
-        let exit = self.unless((Cond::Lt, Expr::Local(0), limit));
+        let exit = self.unless((cond, Expr::Local(0), limit));
         self.counters.push(0);
         let (element, other) =
             (Expr::Element(self.random.within(ARRAYS), Box::new(self.index())), self.number(Type::Int, 1));
@@ -289,13 +302,13 @@ impl Generator<'_> {
             self.program.push(if self.random.one_in(3) { add(sum, Expr::Local(term)) } else { store });
         }
         self.counters.pop();
-        self.program.extend([add(0, int(1)), Statement::Goto(head)]);
+        self.program.extend([add(0, int(step)), Statement::Goto(head)]);
         self.land(exit);
         self.program.extend(reset);
     }
 
     fn counted_loop(&mut self, depth: u32) {
-        let counter = self.counters.len();
+        let counter = if self.counters.is_empty() && self.random.one_in(5) { LONGS.start } else { self.counters.len() };
         let length = Expr::Length(self.random.within(ARRAYS));
         let high = if self.random.one_in(2) {
             self.number(Type::Int, 0)
@@ -309,7 +322,9 @@ impl Generator<'_> {
             2 => (low, self.random.pick(&[Cond::Lt, Cond::Le]), high, self.local(INTS)),
             _ => (low, self.random.pick(&[Cond::Lt, Cond::Lt, Cond::Le, Cond::Ne]), high, int(stride)),
         };
-        let tested = binary(Binary::Add, Expr::Local(counter), int(self.random.pick(&[0, 0, 0, 1, -1])));
+        let [first, limit, step, offset] =
+            [first, limit, step, int(self.random.pick(&[0, 0, 0, 1, -1]))].map(|value| cast(value, type_of(counter)));
+        let tested = binary(Binary::Add, Expr::Local(counter), offset);
         self.program.push(Statement::Assign(counter, first));
         let head = self.program.len();
         self.program.push(Statement::Loop);
