@@ -94,7 +94,8 @@ impl Program {
     fn check(&self, mode: Mode) -> Result<(), Failed> {
         let expected = self.expected();
         let (Outcome { status, stdout, stderr }, line) = self.run(mode);
-        if status == self.status && stdout == expected {
+        // A compiler that crashes or fails its verifier changes no output.
+        if status == self.status && stdout == expected && !stderr.contains("craton: warning") {
             return Ok(());
         }
         let stderr: Vec<_> = stderr.lines().take(20).collect();

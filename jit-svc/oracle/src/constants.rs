@@ -12,8 +12,16 @@ use crate::Oracle;
 use crate::heap::{Lifetime, is_default};
 
 /// Packages of the JDK whose final fields reflection cannot reach, as `java.base` does not open them.
-const PACKAGES_WITH_TRUSTED_FINALS: &[&str] =
-    &["java/lang", "java/lang/invoke", "sun/invoke/util", "java/lang/foreign", "jdk/internal/foreign"];
+const PACKAGES_WITH_TRUSTED_FINALS: &[&str] = &[
+    "java/lang",
+    "java/lang/foreign",
+    "java/lang/invoke",
+    "jdk/internal/foreign",
+    "jdk/internal/foreign/abi",
+    "jdk/internal/foreign/layout",
+    "jdk/internal/reflect",
+    "sun/invoke/util",
+];
 const CLASSES_WITH_TRUSTED_FINALS: &[&str] = &[
     "java/util/concurrent/atomic/AtomicIntegerFieldUpdater$AtomicIntegerFieldUpdaterImpl",
     "java/util/concurrent/atomic/AtomicLongFieldUpdater$CASUpdater",

@@ -46,6 +46,7 @@ pub fn address(leaf: Leaf) -> Option<usize> {
         Leaf::ArrayHashCode => array_hash::array_hash_code as _,
         Leaf::EqualBytes => strings::equals as _,
         Leaf::IndexOfByte => strings::index_of_byte as _,
+        Leaf::IndexOfBytes => strings::index_of_bytes as _,
         Leaf::CountPositives => strings::count_positives as _,
         Leaf::InflateToChars => strings::inflate::<2> as _,
         Leaf::InflateToBytes => strings::inflate::<1> as _,

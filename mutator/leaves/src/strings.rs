@@ -34,6 +34,27 @@ pub extern "C" fn index_of_byte(array: Array<1>, wanted: i32, from: i32, end: i3
     })
 }
 
+pub extern "C" fn index_of_bytes(text: Array<1>, length: i32, wanted: Array<1>, wanted_length: i32, from: i32) -> i64 {
+    attempt(|| {
+        let (text, wanted) =
+            (text.range::<u8>(from, length.checked_sub(from)?)?, wanted.range::<u8>(0, wanted_length)?);
+        let (&first, &last) = (wanted.first()?, wanted.last()?);
+        let Some(lasts) = text.get(wanted.len() - 1..) else { return Some(-1) };
+        // Few places have both the first and the last byte.
+        let may_match = |at: usize| (text[at] == first) & (lasts[at] == last);
+        let has_candidate =
+            |start: usize| match (text[start..].first_chunk::<CHUNK>(), lasts[start..].first_chunk::<CHUNK>()) {
+                (Some(a), Some(b)) => a.iter().zip(b).fold(false, |found, (&a, &b)| found | (a == first) & (b == last)),
+                _ => true,
+            };
+        let search = |start: usize| {
+            (start..lasts.len().min(start + CHUNK)).find(|&at| may_match(at) && text[at..].starts_with(wanted))
+        };
+        let found = (0..lasts.len()).step_by(CHUNK).filter(|&start| has_candidate(start)).find_map(search);
+        Some(found.map_or(-1, |at| from + at as i32))
+    })
+}
+
 pub extern "C" fn count_positives(array: Array<1>, start: i32, length: i32) -> i64 {
     attempt(|| Some(count_without(array.range::<u8>(start, length)?, 0x80) as i32))
 }

@@ -15,7 +15,12 @@ use crate::{checks, stats};
 pub fn take(thread: &Thread, task: Task, result: Result<CompiledMethod, String>) -> Result<Outcome, LinkError> {
     let compiled = match result {
         Ok(compiled) => compiled,
-        Err(reason) => return Ok(failed(task, reason)),
+        Err(reason) => {
+            if vm().options.verify_ir {
+                to_stderr!("craton: warning: {task} failed: {reason}");
+            }
+            return Ok(failed(task, reason));
+        }
     };
     checks::check(task, &compiled).map_err(|what| LinkError::bad_message(format_args!("{what}, for {task}")))?;
     Ok(match thread.running(|| thread.install(compiled)) {

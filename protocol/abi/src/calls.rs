@@ -168,6 +168,7 @@ call_table! {
         ArrayHashCode,
         EqualBytes,
         IndexOfByte,
+        IndexOfBytes,
         CountPositives,
         InflateToChars,
         InflateToBytes,
@@ -212,6 +213,7 @@ const LEAF_METHODS: &[LeafMethod] = &[
 const ATTEMPTED_METHODS: &[LeafMethod] = &[
     ("java/lang/StringLatin1", "equals", "([B[B)Z", Leaf::EqualBytes),
     ("java/lang/StringLatin1", "indexOfChar", "([BIII)I", Leaf::IndexOfByte),
+    ("java/lang/StringLatin1", "indexOf", "([BI[BII)I", Leaf::IndexOfBytes),
     ("java/lang/StringLatin1", "inflate", "([BI[CII)V", Leaf::InflateToChars),
     ("java/lang/StringLatin1", "inflate", "([BI[BII)V", Leaf::InflateToBytes),
     ("java/lang/StringUTF16", "compress", "([CI[BII)I", Leaf::CompressChars),

@@ -73,6 +73,10 @@ public class LibraryIntrinsics {
                     text.indexOf(0x20ac), text + other, new String(text.getBytes(StandardCharsets.UTF_8), StandardCharsets.UTF_8),
                     text.substring(wild ? n % 5 : 0), new StringBuilder(text).append(other).reverse().toString()};
         });
+        Phases.show("substrings", (n, wild) -> {
+            String text = TEXTS[2] + TEXTS[4], wanted = text.substring(n % 110, n % 110 + n % 9) + (n % 13 == 0 ? "r" : "");
+            return text.substring(0, text.length() - n % 37).indexOf(wanted, n % 131 - 3);
+        });
         ByteBuffer[] buffers = {ByteBuffer.allocate(32), ByteBuffer.allocateDirect(32)};
         Phases.show("buffers", (n, wild) -> {
             ByteBuffer buffer = buffers[wild ? n % 2 : 0];
