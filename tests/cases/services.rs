@@ -1,7 +1,10 @@
 //! The services as seen from outside: their work in `--stats`, their restart after a kill, and their end.
 
-use craton_tests::{Worker, eventually, process, services_of};
-use rustix::process::{Pid, Signal, kill_process};
+use std::os::unix::process::CommandExt;
+
+use craton_tests::{Worker, craton, eventually, process, services_of};
+use rustix::process::{Pid, Signal, kill_process, set_child_subreaper};
+use tempfile::TempDir;
 
 #[test]
 fn stats_show_the_tiers_that_ran() {
@@ -65,4 +68,16 @@ fn services_are_no_children_and_end_with_the_vm() {
             services.iter().all(|service| process(service.pid).is_none()).then_some(())
         });
     }
+}
+
+#[test]
+fn services_are_no_children_of_a_vm_that_adopts_orphans() {
+    let mut command = craton();
+    // SAFETY: the closure makes one system call. The setting survives `exec`, and has the effect of being PID 1.
+    unsafe { command.pre_exec(|| Ok(set_child_subreaper(Some(Pid::INIT))?)) };
+    let mut worker = Worker::start_in(TempDir::new().unwrap(), command, &[]);
+    worker.service("craton-jit", None);
+    let vm = Pid::from_raw(worker.vm.pid().cast_signed());
+    eventually("the adoption", || services_of(worker.vm.pid()).into_iter().find(|service| service.parent == vm));
+    assert_eq!(worker.vm.ask("children"), "0");
 }

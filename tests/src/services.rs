@@ -7,7 +7,7 @@ use rustix::process::Pid;
 
 pub struct Process {
     pub pid: Pid,
-    parent: Option<Pid>,
+    pub parent: Option<Pid>,
     pub name: String,
 }
 

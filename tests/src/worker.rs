@@ -20,7 +20,7 @@ impl Worker {
         Self::start_in(TempDir::new().unwrap(), craton(), options)
     }
 
-    pub(crate) fn start_in(folder: TempDir, mut command: Command, options: &[&str]) -> Self {
+    pub fn start_in(folder: TempDir, mut command: Command, options: &[&str]) -> Self {
         command.env("CRATON_CACHE_DIR", folder.path());
         command.args(["-Xmx96m", "--stats=stats.json", "-cp"]).arg(classes(&tests_folder().join("fixtures/services")));
         Self { vm: Running::start(command.args(options).arg("Worker").current_dir(&folder)), folder }

@@ -10,6 +10,7 @@ mod features;
 mod libraries;
 mod object;
 mod perf;
+mod processes;
 mod properties;
 mod references;
 mod scoped_memory;
@@ -52,6 +53,7 @@ static NATIVES: &[NativeClass] = &[
     scoped_memory::ACCESS,
     signals::SIGNAL,
     perf::PERF,
+    processes::PROCESS_HANDLE,
     features::CDS,
     features::PREVIEW,
     continuation::SUPPORT,

@@ -69,9 +69,17 @@ fn rust_implementation(method: &Method) -> Option<NativeFunction> {
 }
 
 fn c_binding(method: &Method, function: usize) -> Binding {
+    Binding::C { function, types: argument_types(method) }
+}
+
+fn argument_types(method: &Method) -> Box<[BasicType]> {
     let receiver = (!method.is_static()).then_some(BasicType::Reference);
-    let types = receiver.into_iter().chain(parameters(method).map(|parameter| parameter.basic_type));
-    Binding::C { function, types: types.collect() }
+    receiver.into_iter().chain(parameters(method).map(|parameter| parameter.basic_type)).collect()
+}
+
+/// Calls a library's implementation of a method, for a Rust native that wraps it.
+pub fn call_library(thread: &'static Thread, method: Ptr<Method>, arguments: Arguments) -> JavaResult<Value> {
+    call_c(thread, method, find_implementation(thread, method)?, &argument_types(&method), arguments)
 }
 
 fn bind(method: Ptr<Method>, binding: Binding) -> usize {

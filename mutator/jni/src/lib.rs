@@ -18,7 +18,7 @@ mod strings;
 mod table;
 mod variadic;
 
-pub use binding::NativeMethods;
+pub use binding::{NativeMethods, call_library};
 pub use invocation::{attach_current_thread, detach_current_thread, is_supported_version};
 pub use lookup::{find_symbol, load_java_library, open_library};
 pub use registers::{Registers, value_of_bits};
