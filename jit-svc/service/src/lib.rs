@@ -3,6 +3,7 @@
 //! Invariant: every task gets exactly one result, and the process ends when the link does.
 
 mod baseline;
+mod gpu;
 mod optimizer;
 mod pipeline;
 mod replay;

@@ -1,11 +1,13 @@
 //! One optimizing compilation, from bytecode to machine code.
 
-use craton_abi::code::CompiledMethod;
+use craton_abi::code::{CompiledMethod, Tier};
 use craton_frontend::Frontend;
 use craton_jit_protocol::Settings;
 use craton_layout::{Bci, Method, Ptr};
 use craton_oracle::{Heap, Oracle};
 use craton_x64::{Cpu, Options};
+
+use crate::gpu;
 
 pub fn compile(
     frontend: &mut Frontend,
@@ -18,11 +20,15 @@ pub fn compile(
     let mut function = frontend.build(&mut oracle, method, osr_bci)?;
     function.facts = oracle.finish().0;
     function.vector_unit = Cpu::host().vector_unit();
-    craton_passes::optimize(
-        &mut function,
-        craton_passes::Settings { verify: settings.verify_ir, print: settings.print_ir },
-    )?;
-    let compiled = craton_x64::compile_with(&function, Options { cpu: Cpu::host(), verify: settings.verify_ir })?;
+    let passes = craton_passes::Settings { verify: settings.verify_ir, print: settings.print_ir };
+    let kernels = match settings.gpu {
+        true => gpu::optimize(&mut function, settings, passes)?,
+        false => craton_passes::optimize(&mut function, passes).map(|()| Vec::new())?,
+    };
+    let mut compiled = craton_x64::compile_with(&function, Options { cpu: Cpu::host(), verify: settings.verify_ir })?;
+    if let Tier::Optimized(maps) = &mut compiled.tier {
+        maps.kernels = kernels;
+    }
     if settings.print_assembly {
         // One write, so that the mutator's log does not cut into it.
         let text = format!("; {method}\n{}\n", craton_x64::listing(&compiled));

@@ -1,0 +1,60 @@
+//! Finds loops whose iterations are independent, and puts a launch on a GPU before each.
+//!
+//! The loop stays as it is. A launch runs all the iterations that pass the loop's test, or none; if it has run them,
+//! the loop is entered with the values that they would have left, and ends at once.
+//!
+//! Invariant: a kernel needs no frame state. Whatever would throw or deoptimize aborts the launch instead.
+
+mod accesses;
+mod candidate;
+mod launch;
+mod plan;
+
+use craton_gpu_protocol::Kernel;
+use craton_ir::{Function, Loop};
+use craton_passes::Graph;
+
+use candidate::Candidate;
+use plan::Plan;
+
+#[derive(Default)]
+pub struct Outcome {
+    /// In the order of the indices that the launches pass.
+    pub kernels: Vec<Kernel>,
+    /// For each loop, a line with its place, the verdict and the reason.
+    pub decisions: Vec<String>,
+}
+
+/// Runs before vectorization, and leaves `graph` stale. With `always`, loops are taken whether or not that pays.
+pub fn run(function: &mut Function, graph: &Graph, always: bool) -> Outcome {
+    let mut outcome = Outcome::default();
+    let mut plans: Vec<(Loop, Plan)> = Vec::new();
+    // Outer loops first.
+    for this in graph.loops.all.keys().rev() {
+        let Some(source) = source_of(function, graph, this) else { continue };
+        if plans.iter().any(|(outer, _)| graph.loops.contains(*outer, graph.header(this))) {
+            outcome.decisions.push(format!("{source}: eligible, as part of the loop around it"));
+            continue;
+        }
+        match Candidate::new(function, graph, this, always).and_then(|it| plan::make(function, &it, &source)) {
+            Ok((plan, kernel)) => {
+                outcome.decisions.push(format!("{source}: eligible, from {} iterations", plan.fewest_iterations));
+                outcome.kernels.push(kernel);
+                plans.push((this, plan));
+            }
+            Err(reason) => outcome.decisions.push(format!("{source}: stays on the CPU, as {reason}")),
+        }
+    }
+    // Only now, as the graph has to stay true until all loops have been looked at.
+    plans.iter().enumerate().for_each(|(index, (this, plan))| launch::insert(function, graph, *this, plan, index));
+    outcome
+}
+
+/// As a stack trace shows it.
+fn source_of(function: &Function, graph: &Graph, this: Loop) -> Option<String> {
+    let state = &function[function[graph.loop_head(function, this)?.0].state?];
+    let (method, class) = (state.method, state.method.class);
+    let file = class.source_file.map_or("Unknown Source".into(), |file| file.to_string());
+    let line = method.line_at(state.bci.into()).map_or(String::new(), |line| format!(":{line}"));
+    Some(format!("{}.{}({file}{line})", class.name.to_string().replace('/', "."), method.name))
+}
