@@ -30,8 +30,18 @@ fn executable(variable: &str, name: &str, options: &[&str]) -> PathBuf {
     if let Some(path) = env::var_os(variable) {
         return fs::canonicalize(path).unwrap_or_else(|error| panic!("{variable}: {error}"));
     }
+    built(name, &[&["--package", "craton", "--bin", name], options].concat())
+}
+
+/// The stand-in for the CUDA driver.
+pub fn stand_in_cuda() -> &'static Path {
+    static LIBRARY: LazyLock<PathBuf> = LazyLock::new(|| built("libstand_in_cuda.so", &["-p", "craton-libcuda"]));
+    &LIBRARY
+}
+
+fn built(name: &str, options: &[&str]) -> PathBuf {
     let mut build = Command::new(env!("CARGO"));
-    build.args(["build", "--quiet", "--release", "--package", "craton", "--bin", name]).args(options);
+    build.args(["build", "--quiet", "--release"]).args(options);
     assert!(build.current_dir(tests_folder()).status().expect("cargo runs").success(), "{name} does not build");
     target_folder().join("release").join(name)
 }
