@@ -38,20 +38,7 @@ pub extern "C" fn index_of_bytes(text: Array<1>, length: i32, wanted: Array<1>, 
     attempt(|| {
         let (text, wanted) =
             (text.range::<u8>(from, length.checked_sub(from)?)?, wanted.range::<u8>(0, wanted_length)?);
-        let (&first, &last) = (wanted.first()?, wanted.last()?);
-        let Some(lasts) = text.get(wanted.len() - 1..) else { return Some(-1) };
-        // Few places have both the first and the last byte.
-        let may_match = |at: usize| (text[at] == first) & (lasts[at] == last);
-        let has_candidate =
-            |start: usize| match (text[start..].first_chunk::<CHUNK>(), lasts[start..].first_chunk::<CHUNK>()) {
-                (Some(a), Some(b)) => a.iter().zip(b).fold(false, |found, (&a, &b)| found | (a == first) & (b == last)),
-                _ => true,
-            };
-        let search = |start: usize| {
-            (start..lasts.len().min(start + CHUNK)).find(|&at| may_match(at) && text[at..].starts_with(wanted))
-        };
-        let found = (0..lasts.len()).step_by(CHUNK).filter(|&start| has_candidate(start)).find_map(search);
-        Some(found.map_or(-1, |at| from + at as i32))
+        (!wanted.is_empty()).then(|| memchr::memmem::find(text, wanted).map_or(-1, |at| from + at as i32))
     })
 }
 
