@@ -1,23 +1,20 @@
 //! Runs one launch. Chunks take turns on several streams, so the copies of one overlap the kernel of another.
 
-use craton_gpu_protocol::{Argument, Launch, Transfers};
+use craton_gpu_protocol::{Argument, LANES, Launch, Transfers};
 
 use crate::driver::{Block, Error, Function, Staging, Stream};
-
-/// One each for an upload, a kernel and a download.
-pub const STREAMS: usize = 3;
 
 pub struct Resources<'a> {
     pub function: Function,
     pub staging: &'a Staging,
     pub block: &'a Block,
-    pub streams: &'a [Stream; STREAMS],
+    pub streams: &'a [Stream; LANES],
 }
 
 /// Whether every transfer lies inside the two memories, and no chunk is empty.
 pub fn is_sound(launch: &Launch, staging_bytes: usize) -> bool {
     let fits = |start: usize, bytes, limit| start.checked_add(bytes).is_some_and(|end| end <= limit);
-    (1..=staging_bytes).contains(&launch.block_bytes)
+    launch.block_bytes > 0
         && launch.chunks.iter().all(|chunk| !chunk.iterations.is_empty())
         && launch.all_transfers().all(|transfer| {
             fits(transfer.staging, transfer.bytes, staging_bytes)
@@ -29,7 +26,7 @@ impl Resources<'_> {
     /// No work is under way when this returns, even with an error.
     pub fn run(&self, launch: &Launch) -> Result<(), Error> {
         assert!(is_sound(launch, self.staging.bytes()) && launch.block_bytes <= self.block.bytes);
-        let used = &self.streams[..launch.chunks.len().clamp(1, STREAMS)];
+        let used = &self.streams[..launch.chunks.len().clamp(1, LANES)];
         let enqueued = self.enqueue(launch, used);
         finish(used).and(enqueued)
     }
@@ -39,16 +36,14 @@ impl Resources<'_> {
             Argument::Bits(bits) => bits,
             Argument::Address(offset) => self.block.address.wrapping_add_signed(offset),
         };
-        let mut arguments = vec![self.block.address, 0, 0];
-        arguments.extend(launch.arguments.iter().map(resolve));
-
         self.upload(&launch.transfers, &streams[0])?;
         if streams.len() > 1 {
             streams[0].finish()?;
         }
         for (chunk, stream) in launch.chunks.iter().zip(streams.iter().cycle()) {
             let (first, end) = (chunk.iterations.start, chunk.iterations.end);
-            (arguments[1], arguments[2]) = (i64::from(first) as u64, i64::from(end) as u64);
+            let mut arguments = vec![self.block.address, i64::from(first) as u64, i64::from(end) as u64];
+            arguments.extend(chunk.arguments.iter().map(resolve));
             self.upload(&chunk.transfers, stream)?;
             stream.launch(self.function, end.abs_diff(first), &mut arguments)?;
             self.download(&chunk.transfers, stream)?;
@@ -87,9 +82,8 @@ mod tests {
             Launch {
                 kernel: KernelId(0),
                 block_bytes: 64,
-                arguments: vec![],
                 transfers: Transfers::default(),
-                chunks: vec![Chunk { iterations: 0..1, transfers }],
+                chunks: vec![Chunk { iterations: 0..1, arguments: vec![], transfers }],
                 patience_millis: 1,
             }
         };

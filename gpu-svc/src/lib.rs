@@ -7,6 +7,7 @@ mod driver;
 mod launch;
 mod registry;
 mod session;
+mod turns;
 
 use std::ffi::CString;
 use std::io;
@@ -23,6 +24,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use crate::driver::Device;
 use crate::registry::Registry;
+use crate::turns::Turns;
 
 /// The broker ends once it has had no connection for this long.
 const IDLE_LIMIT: Duration = Duration::from_secs(10);
@@ -32,6 +34,7 @@ const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 250_000_000 };
 struct Broker {
     device: OnceLock<Result<Device, String>>,
     registry: Registry,
+    turns: Turns,
 }
 
 /// Runs this process as the broker, if its `argv[0]` says so. The caller must not have started a thread.

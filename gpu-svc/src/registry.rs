@@ -19,7 +19,7 @@ pub struct Registry {
 
 /// One connection; it is registered until it is dropped.
 pub struct Client {
-    pid: i32,
+    pub pid: i32,
     pub usage: Mutex<Usage>,
 }
 

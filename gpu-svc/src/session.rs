@@ -8,13 +8,13 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use craton_gpu_protocol::{Connection, KernelId, Launch, Reply, Request};
+use craton_gpu_protocol::{Connection, KernelId, LANES, Launch, Reply, Request};
 use memmap2::MmapRaw;
 use rustix::fs::{SealFlags, fcntl_get_seals};
 
 use crate::Broker;
 use crate::driver::{Block, Device, Error, Function, Staging, Stream};
-use crate::launch::{self, Resources, STREAMS};
+use crate::launch::{self, Resources};
 use crate::registry::{Client, Module};
 
 /// Device memory is kept for the next launch, but no longer than this.
@@ -24,7 +24,7 @@ struct Session<'a> {
     broker: &'a Broker,
     client: &'a Client,
     kernels: Vec<(Arc<Module>, Function)>,
-    streams: Option<[Stream; STREAMS]>,
+    streams: Option<[Stream; LANES]>,
     staging: Option<Staging>,
     block: Option<Block>,
 }
@@ -79,7 +79,7 @@ impl Session<'_> {
         match request {
             Request::Hello => {}
             Request::Stage => self.stage(descriptor.ok_or(Failure::BadMessage)?)?,
-            Request::Launch(launch) => self.launch(&launch)?,
+            Request::Launch(launch) => self.broker.turns.take(self.client.pid, || self.launch(&launch))?,
             Request::Load { ptx, source } => {
                 self.kernels.push(self.broker.registry.load(&ptx, source)?);
                 return Ok(Reply::Loaded(KernelId(self.kernels.len() as u32 - 1)));

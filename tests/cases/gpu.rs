@@ -8,6 +8,7 @@ use std::os::unix::net::{SocketAddr, UnixStream};
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::{LazyLock, Mutex};
+use std::time::{Duration, Instant};
 
 use craton_tests::{
     Outcome, Running, classes, craton, eventually, jdk_tool, proc_folder, process, stand_in_cuda, tests_folder,
@@ -26,7 +27,7 @@ fn fixture(name: &str) -> PathBuf {
 static ANSWERS: LazyLock<HashMap<&str, String>> = LazyLock::new(|| {
     let mut java = Running::start(jdk_tool("java").arg("-cp").arg(fixture("gpu")).arg("Rounds"));
     let commands = "mix 5000,mix 1,mix 0,mix 700001,mix-in-place 5000,smooth 5000,smooth-in-place 5000,churn 20000,\
-                    divide 5000,divide-by-zero 5000,squares 5000,squares 1100000,threads 5000";
+                    divide 5000,divide-by-zero 5000,squares 5000,squares 2200000,halve 600000,threads 5000";
     commands.split(',').map(|command| (command, java.ask(command))).collect()
 });
 
@@ -85,10 +86,15 @@ impl Machine {
     }
 
     fn kill_broker(&self) {
+        let started = Instant::now();
         if let Some(broker) = self.broker() {
             let _ = kill_process(broker, Signal::KILL);
         }
-        eventually("the broker's end", || self.status().starts_with("no broker").then_some(()));
+        while !self.status().starts_with("no broker") {
+            assert!(started.elapsed() < Duration::from_secs(30), "the broker does not end");
+            // One that has no device names no pid, and ends once nobody asks it.
+            std::thread::sleep(Duration::from_millis(400));
+        }
     }
 }
 
@@ -150,11 +156,21 @@ fn a_launch_commits_whole_or_leaves_the_loop_to_the_cpu() {
     }
     vm.repeat_until("divide-by-zero 5000", &["failed a check"]);
     vm.repeat_until("smooth-in-place 5000", &["two names"]);
-    for command in ["mix 0", "mix 1", "mix-in-place 5000", "threads 5000", "mix 700001", "squares 1100000"] {
+    for command in ["mix 0", "mix 1", "mix-in-place 5000", "threads 5000"] {
         vm.check(command);
     }
     let Ending { launches, fallbacks, .. } = vm.finish();
-    assert!(launches >= 11 && fallbacks >= 2, "{launches} {fallbacks}");
+    assert!(launches >= 9 && fallbacks >= 2, "{launches} {fallbacks}");
+}
+
+#[test]
+fn arrays_larger_than_the_device_pass_through_it_in_chunks() {
+    let machine = Machine::new();
+    let mut vm = machine.rounds();
+    for command in ["squares 2200000", "halve 600000"] {
+        vm.repeat_until(command, &["launched"]);
+    }
+    assert!(!vm.finish().outcome.stderr.contains("refused"));
 }
 
 #[test]
@@ -178,7 +194,7 @@ fn four_vms_share_a_broker_and_outlive_it_and_each_other() {
     let (first, status) = (machine.broker().unwrap(), machine.status());
     assert_eq!(process(first).unwrap().name, "craton-gpu");
     assert!(vms.iter().all(|vm| status.contains(&format!("vm {}: ", vm.running.pid()))), "{status}");
-    assert!(status.contains("device 0: Stand-in, 1024 MiB\n") && status.contains("kernel Rounds.mix("), "{status}");
+    assert!(status.contains("device 0: Stand-in, 8 MiB\n") && status.contains("kernel Rounds.mix("), "{status}");
 
     drop(vms.pop());
     vms.iter_mut().for_each(|vm| vm.check(MIX));
@@ -235,6 +251,15 @@ fn without_a_device_there_is_one_line_and_the_cpu() {
 }
 
 #[test]
+fn without_a_driver_there_is_one_line_and_the_cpu() {
+    let status = Outcome::of(Command::new(craton().get_program()).args(["gpu", "status"])).assert_success();
+    let outcome = Outcome::of(craton().args(["--gpu", "-cp"]).arg(fixture("gpu")).arg("Rounds"));
+    let line = "Craton VM warning: --gpu runs loops on the CPU, since no NVIDIA driver is installed\n";
+    assert_eq!(outcome.stderr, if status.contains("no NVIDIA driver") { line } else { "" });
+    outcome.assert_success();
+}
+
+#[test]
 fn garbage_from_a_client_closes_only_its_connection() {
     let machine = Machine::new();
     let mut vm = machine.rounds();
@@ -245,7 +270,7 @@ fn garbage_from_a_client_closes_only_its_connection() {
     let name = sockets.lines().find_map(|line| Some(line.split_once(&inode)?.1)).unwrap();
 
     // Too long, no request, staging without a file, and a launch of no kernel.
-    for garbage in [&b"\xff\xff\xff\xff"[..], b"\x01\0\0\0\x63", b"\x01\0\0\0\x01", b"\x08\0\0\0\x03\0\x01\0\0\0\0\0"] {
+    for garbage in [&b"\xff\xff\xff\xff"[..], b"\x01\0\0\0\x63", b"\x01\0\0\0\x01", b"\x07\0\0\0\x03\0\x01\0\0\0\0"] {
         let mut client = UnixStream::connect_addr(&SocketAddr::from_abstract_name(name).unwrap()).unwrap();
         client.write_all(garbage).unwrap();
         assert_eq!(client.read(&mut [0]).unwrap(), 0, "{garbage:?}");

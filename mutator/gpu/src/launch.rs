@@ -9,7 +9,7 @@ use std::io;
 use std::sync::LazyLock;
 use std::time::Instant;
 
-use craton_gpu_protocol::{FIRST_PARAMETER_SLOT, Kernel, Launch, Parameter};
+use craton_gpu_protocol::{FIRST_PARAMETER_SLOT, Kernel, Parameter};
 use craton_layout::{ObjRef, Shape};
 use craton_runtime::{Code, Handle, Thread, vm};
 use parking_lot::Mutex;
@@ -17,6 +17,7 @@ use parking_lot::Mutex;
 use crate::cost::Size;
 use crate::plan::{Actual, Plan};
 use crate::records::{Record, Warmth};
+use crate::schedule::schedule;
 use crate::session::Failure;
 use crate::{copying, pool, records};
 
@@ -80,11 +81,8 @@ pub fn attempt(thread: &Thread, code: &Code, kernel: &'static Kernel, is_forced:
     let (mut session, id) = prepared.map_err(failed)?;
     let started = Instant::now();
     copying::stage(thread, &plan, &arrays, session.staging());
-    let (transfers, chunks) = plan.schedule();
     let patience_millis = (PATIENCE_MILLIS + PATIENCE_FACTOR * size.cpu_nanos() / 1e6) as u32;
-    let (block_bytes, arguments) = (plan.block_bytes, plan.arguments.clone());
-    let launch = Launch { kernel: id, block_bytes, arguments, transfers, chunks, patience_millis };
-    thread.blocked(|| session.launch(launch)).map_err(failed)?;
+    thread.blocked(|| session.launch(schedule(&plan, id, patience_millis))).map_err(failed)?;
     record.lock().ran();
 
     let result = if copying::cell(session.staging(), 0) != 0 {

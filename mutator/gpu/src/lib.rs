@@ -9,6 +9,7 @@ mod launch;
 mod plan;
 mod pool;
 mod records;
+mod schedule;
 mod session;
 
 use std::hash::{DefaultHasher, Hash, Hasher};

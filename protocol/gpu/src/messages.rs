@@ -7,6 +7,9 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+/// One each for an upload, a kernel and a download.
+pub const LANES: usize = 3;
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Request {
     /// The reply is `Done` if there is a device.
@@ -46,11 +49,9 @@ pub struct KernelId(pub u32);
 pub struct Launch {
     pub kernel: KernelId,
     pub block_bytes: usize,
-    /// The entry's parameters after `end`. Its `abort` is the start of the block.
-    pub arguments: Vec<Argument>,
     /// Made before the first chunk, and after the last.
     pub transfers: Transfers,
-    /// They may run in any order, or at once.
+    /// They may run at once, but each only after the one `LANES` before it, whose memory it may therefore reuse.
     pub chunks: Vec<Chunk>,
     /// The VM waits no longer than this.
     pub patience_millis: u32,
@@ -66,6 +67,8 @@ pub enum Argument {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Chunk {
     pub iterations: Range<i32>,
+    /// The entry's parameters after `end`. Its `abort` is the start of the block.
+    pub arguments: Vec<Argument>,
     pub transfers: Transfers,
 }
 

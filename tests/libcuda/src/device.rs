@@ -6,7 +6,7 @@ use std::ops::Range;
 use crate::parse::Program;
 use crate::{require, warp};
 
-pub const MEMORY_BYTES: usize = 1 << 30;
+pub const MEMORY_BYTES: usize = 8 << 20;
 
 /// The values are those of `CUresult`.
 #[derive(Clone, Copy, Debug)]
