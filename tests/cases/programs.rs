@@ -23,12 +23,13 @@ struct Mode {
 const HOTSPOT: Mode =
     Mode { name: "hotspot", command: |_| with(jdk_tool("java"), &["-XX:-OmitStackTraceInFastThrow"]) };
 
-const MODES: [Mode; 6] = [
+const MODES: [Mode; 7] = [
     HOTSPOT,
     Mode { name: "interpreter", command: |_| with(craton(), &["-Xint"]) },
     Mode { name: "baseline", command: |_| with(craton(), &["-XX:TieredStopAtLevel=1"]) },
     Mode { name: "tiered", command: |_| craton() },
     Mode { name: "eager", command: |_| with(craton(), &["-Xcomp", "--verify-ir"]) },
+    Mode { name: "avx2", command: |_| with(craton(), &["-Xcomp", "-XX:UseAVX=2"]) },
     Mode {
         name: "gc-stress",
         command: |program| with(craton(), &[&format!("--gc-stress={}", program.stress_interval)]),

@@ -47,6 +47,8 @@ pub struct VmOptions {
     pub gc_stress: Option<NonZeroU32>,
     /// `--verify-ir`: run the IR verifier after every pass.
     pub verify_ir: bool,
+    /// `-XX:UseAVX` below 3: compiled code leaves AVX-512 alone.
+    pub avoid_avx512: bool,
     /// `--verify-heap`: check the heap's invariants around every collection.
     pub verify_heap: bool,
     pub log: LogTopics,

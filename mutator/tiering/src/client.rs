@@ -65,6 +65,7 @@ fn do_without_service(queue: &Queue, error: &dyn std::error::Error) {
 fn settings() -> Settings {
     Settings {
         verify_ir: vm().options.verify_ir,
+        avoid_avx512: vm().options.avoid_avx512,
         print_inlining: vm().log(LogTopics::INLINING),
         print_ir: vm().log(LogTopics::IR),
         print_assembly: vm().log(LogTopics::ASM),

@@ -38,6 +38,7 @@ pub enum Reply {
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Settings {
     pub verify_ir: bool,
+    pub avoid_avx512: bool,
     pub print_inlining: bool,
     pub print_ir: bool,
     pub print_assembly: bool,
