@@ -61,6 +61,14 @@ impl<'a> Context<'a> {
         (self.variable)(name).filter(|value| !value.is_empty()).map(PathBuf::from)
     }
 
+    /// The XDG specification ignores a relative `XDG_CACHE_HOME`.
+    fn cache_folder(&self) -> Option<PathBuf> {
+        let absolute = |name| self.path(name).filter(|path| path.is_absolute());
+        let user_caches = || absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")));
+        let named = self.path("CRATON_CACHE_DIR").and_then(|folder| std::path::absolute(folder).ok());
+        named.or_else(|| Some(user_caches()?.join("craton")))
+    }
+
     fn warn(&mut self, message: impl std::fmt::Display) {
         self.notices.push(format!("Craton VM warning: {message}"));
     }

@@ -62,6 +62,7 @@ pub fn parse(arguments: Vec<String>, context: &mut Context) -> Result<(VmOptions
     let ignore = all.iter().rev().find_map(|argument| argument.strip_suffix("IgnoreUnrecognizedVMOptions"));
     parser.tuning.ignore_unrecognized = ignore == Some("-XX:+");
     parser.options.set_property("java.class.path", "");
+    parser.options.cache_folder = context.cache_folder();
     for argument in all {
         // Programs pass their input arguments on to `java`, which would refuse Craton's own.
         if !parser.craton_option(&argument)? {
@@ -118,6 +119,8 @@ impl Parser {
             ("--gpu", Some("always")) => self.options.gpu.mode = GpuMode::Always,
             ("--print-gpu-decisions", None) => self.options.gpu.print_decisions = true,
             ("--dump-ptx", Some(folder)) => self.options.gpu.ptx_folder = Some(folder.into()),
+            ("--no-cache", None) => self.options.cache_folder = None,
+            ("--make-boot-snapshot", None) => self.options.makes_boot_snapshot = true,
             ("--verify-ir", None) => self.options.verify_ir = true,
             ("--verify-heap", None) => self.options.verify_heap = true,
             _ => return Ok(false),

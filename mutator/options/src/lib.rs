@@ -43,6 +43,10 @@ pub struct VmOptions {
     pub enable_preview: bool,
     /// `--stats=FILE`: where to write the counters, as JSON, at exit.
     pub stats_file: Option<PathBuf>,
+    /// Where the cache is; `None` under `--no-cache`.
+    pub cache_folder: Option<PathBuf>,
+    /// `--make-boot-snapshot`, which only the cache writer gives: this VM writes the file that all programs share.
+    pub makes_boot_snapshot: bool,
     /// `--gc-stress[=N]`: collect at every Nth allocation.
     pub gc_stress: Option<NonZeroU32>,
     /// `--verify-ir`: run the IR verifier after every pass.

@@ -23,6 +23,8 @@ bitflags::bitflags! {
         const PERF_MAP = 1 << 7;
         /// Each call that the optimizing compiler inlines or leaves, with its reason.
         const INLINING = 1 << 8;
+        /// What the cache gives and refuses.
+        const CACHE = 1 << 9;
     }
 }
 

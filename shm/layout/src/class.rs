@@ -155,6 +155,9 @@ pub struct Class {
     pub implementor: Link<Class>,
     /// The class defined before this one.
     pub previous: Link<Class>,
+    /// A hash of the class file and of the supertypes' identities, the same in every run. Classes that share it have
+    /// the same code, layout and pool indices, but may be distinct classes.
+    pub identity: u128,
 }
 
 impl Class {
@@ -208,6 +211,7 @@ impl Class {
             next_sibling: Link::default(),
             implementor: Link::default(),
             previous: Link::default(),
+            identity: 0,
         }
     }
 
