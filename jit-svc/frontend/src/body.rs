@@ -50,7 +50,7 @@ impl Body {
     fn new(method: Ptr<Method>) -> Result<Body, String> {
         let mut flow = ControlFlow::new(&method.code, &method.handlers).map_err(|error| error.to_string())?;
         if flow.has_subroutines() {
-            let pool = PoolKinds(method.class.pool);
+            let pool = PoolKinds(method.version.pool);
             flow = Analysis::new(&method_code(&method), &pool).map_err(|error| error.to_string())?.flow().clone();
         }
         Body::entered_at(method, flow, BlockId::ENTRY)

@@ -2,6 +2,7 @@
 //!
 //! Invariant: each way of making a call adds its results to `Scope::returns`, and none goes on in the current block.
 
+use craton_abi::code::Fact;
 use craton_bytecode::{Decoded, Instruction, InvokeKind, MethodDescriptor};
 use craton_ir::{Args, Callee, Inst, Op, Stamp, Type, Value};
 use craton_layout::{BasicType, Dispatch, Method, MethodFlags, Ptr, Use};
@@ -35,7 +36,7 @@ impl Parser<'_, '_> {
         let class = self.scope.method.class;
         let entry = self.resolution(index);
         let method = linked_method(&entry, kind).ok_or_else(|| self.unresolved())?;
-        let member = class.pool.member(index).expect("verified code invokes only methods");
+        let member = self.scope.method.version.pool.member(index).expect("verified code invokes only methods");
         let descriptor = MethodDescriptor::parse(member.descriptor).expect("descriptors are checked");
         let slots = descriptor.parameter_slots() + usize::from(kind.has_receiver());
         let mut arguments: Args = self.scope.frame.pop_slots(slots).collect();
@@ -81,6 +82,7 @@ impl Parser<'_, '_> {
         if method.flags.contains(MethodFlags::LINKER) {
             return self.call_linker(method, call);
         }
+        let method = self.oracle.newest(method);
         if let Err(dead) = self.expand_intrinsic(method, call) {
             return dead;
         }
@@ -97,6 +99,10 @@ impl Parser<'_, '_> {
     }
 
     pub fn emit_call(&mut self, callee: Callee, call: &Call) -> Dead {
+        // Code calls itself without going through the method's entry.
+        if callee == Callee::Direct(self.ir.method) {
+            self.oracle.assume(Fact::Inlined(self.ir.method));
+        }
         let state = self.state_in_call();
         let result = self.emit_throwing(
             Inst::new(Op::Call(callee), call.ty, &call.arguments).with_stamp(call.stamp).with_state(state),

@@ -20,7 +20,7 @@ impl Parser<'_, '_> {
     }
 
     pub fn load_constant(&mut self, index: u16) -> Flow {
-        let pool = self.scope.method.class.pool;
+        let pool = self.scope.method.version.pool;
         let kind = craton_bytecode::ConstantKinds::constant_kind(&craton_abi::PoolKinds(pool), index);
         let ty = kind.expect("verified code loads only constants").into();
         let value = match pool.number(index) {
@@ -56,8 +56,8 @@ impl Parser<'_, '_> {
         if let Some(answer) = self.oracle.pool_reference(method, address) {
             return self.heap_constant(answer, BasicType::Reference, 0);
         }
-        let mirror = self.ir.constant(Const::Mirror(method.class));
-        let offset = address as usize - method.class.mirror().address();
+        let mirror = self.ir.constant(Const::Mirror(method.version));
+        let offset = address as usize - method.version.mirror().address();
         self.load_immutable(mirror, BasicType::Reference, offset, Stamp::Any)
     }
 

@@ -44,7 +44,7 @@ struct ReplacedFrame {
 }
 
 fn loop_entry(method: Ptr<Method>, bci: Bci) -> Result<(Body, ReplacedFrame), String> {
-    let pool = PoolKinds(method.class.pool);
+    let pool = PoolKinds(method.version.pool);
     let analysis = Analysis::new(&method_code(&method), &pool).map_err(|error| error.to_string())?;
     let flow = analysis.flow();
     let &[header] = flow.copies_at(bci).collect::<Vec<_>>().as_slice() else {

@@ -109,7 +109,7 @@ impl Parser<'_, '_> {
 
     /// An exception that a handler's class might catch goes to the runtime, which resolves the class for next time.
     fn pass_unresolved_handler(&mut self, exception: Value, catch_type: u16) -> Flow {
-        let holder = self.scope.method.class;
+        let holder = self.scope.method.version;
         let arguments = [self.ir.class_of(exception), self.class_constant(holder), self.ir.int(catch_type.into())];
         let may_catch = self.ir.emit(Inst::new(Op::Leaf(Leaf::MayBeSubclass), Type::Int, &arguments));
         let operands = [may_catch, self.ir.int(0)];

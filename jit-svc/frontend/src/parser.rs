@@ -214,7 +214,7 @@ impl Parser<'_, '_> {
     }
 
     pub fn resolution(&mut self, index: u16) -> Resolution {
-        self.oracle.resolution(self.scope.method.class, index)
+        self.oracle.resolution(self.scope.method.version, index)
     }
 
     /// At the current instruction.

@@ -33,7 +33,7 @@ pub fn is_effect_free(method: &Method) -> bool {
 
 fn is_recursive(method: &Method, instruction: &Instruction<'_>) -> bool {
     let &Instruction::Invoke(_, index) = instruction else { return false };
-    let member = method.class.pool.member(index);
+    let member = method.version.pool.member(index);
     member.is_some_and(|member| member.name == method.name.bytes() && member.descriptor == method.descriptor.bytes())
 }
 

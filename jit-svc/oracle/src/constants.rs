@@ -123,7 +123,7 @@ impl Oracle<'_> {
 
     /// The resolved constant or appendix at `address`, in the pool of `user`.
     pub fn pool_reference(&mut self, user: Ptr<Method>, address: u64) -> Option<Answer> {
-        self.constant(read_of_slot(user.class, address), Lifetime::Final, |oracle| oracle.constants_named_by(user))
+        self.constant(read_of_slot(user.version, address), Lifetime::Final, |oracle| oracle.constants_named_by(user))
     }
 
     /// The method that a constant `MemberName` stands for.
@@ -155,7 +155,7 @@ impl Oracle<'_> {
     }
 
     fn constants_named_by(&mut self, method: Ptr<Method>) -> Vec<(Read, Lifetime)> {
-        let class = method.class;
+        let class = method.version;
         let mut wanted = Vec::new();
         for decoded in instructions(method.code.as_slice()).map_while(Result::ok) {
             match decoded.instruction {

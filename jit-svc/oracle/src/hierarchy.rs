@@ -47,6 +47,11 @@ impl Oracle<'_> {
         selected.filter(|method| !method.is_abstract())
     }
 
+    /// What a call of `method` runs, which differs once an agent has redefined it. Nothing is recorded.
+    pub fn newest(&mut self, method: Ptr<Method>) -> Ptr<Method> {
+        *self.transcript.newest.entry(method).or_insert_with(|| method.newest())
+    }
+
     /// The only concrete subtype of an interface or abstract class so far. Nothing is recorded.
     pub fn only_implementor(&mut self, supertype: Ptr<Class>) -> Option<Ptr<Class>> {
         self.class_answer(ClassQuestion::Implementor(supertype)).filter(|&class| class != supertype)

@@ -30,6 +30,7 @@ pub struct Transcript {
     initialized: FxHashMap<Ptr<Class>, bool>,
     initializing: FxHashMap<Ptr<Class>, bool>,
     overridden: FxHashMap<Ptr<Method>, bool>,
+    newest: FxHashMap<Ptr<Method>, Ptr<Method>>,
     classes: FxHashMap<ClassQuestion, Option<Ptr<Class>>>,
     selections: FxHashMap<Selection, Option<Ptr<Method>>>,
     reads: FxHashMap<Read, Answer>,

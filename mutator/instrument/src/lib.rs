@@ -8,7 +8,7 @@ mod transformers;
 
 use craton_layout::{Class, ClassFlags, Ptr, root};
 use craton_native::{NativeClass, natives};
-use craton_runtime::{Agents, Definition, Handle, JavaResult, Thread, class};
+use craton_runtime::{Agents, Definition, Handle, JavaResult, Thread, Transformed, class};
 
 pub use start::{start_agents, start_attached_agent};
 
@@ -40,8 +40,9 @@ pub static NATIVES: &[NativeClass] = &[natives!("sun/instrument/InstrumentationI
 pub struct JavaAgents;
 
 impl Agents for JavaAgents {
-    fn transform(&self, thread: &'static Thread, definition: &Definition<'_>) -> JavaResult<Option<Vec<u8>>> {
-        transformers::transform(thread, definition)
+    fn transform(&self, thread: &'static Thread, definition: &Definition<'_>) -> JavaResult<Option<Transformed>> {
+        Ok(transformers::transform(thread, definition)?
+            .map(|bytes| Transformed { bytes, retransformation_input: None }))
     }
 
     fn find_boot_class(&self, thread: &'static Thread, name: &[u8]) -> JavaResult<Option<Vec<u8>>> {

@@ -85,8 +85,8 @@ pub fn build_class(blueprint: &Blueprint<'_>) -> Result<Built, DerivationError> 
         virtual_table::write(class, &plan);
     }
 
-    // Two more references keep the array class and the nest host alive.
-    let mirror = fields::lay_out(class, file, constants + 2, blueprint.vm_annotations);
+    // Three more references keep the array class, the nest host and the next version alive.
+    let mirror = fields::lay_out(class, file, constants + 3, blueprint.vm_annotations);
     let finalizer = records.iter().find(|method| method.name == "finalize" && method.descriptor == "()V");
     if let Some(finalizer) = finalizer.filter(|method| !method.is_static()) {
         // A finalizer that is only `return` needs no call.

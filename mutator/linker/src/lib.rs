@@ -11,6 +11,7 @@ mod lookup;
 mod methods;
 mod names;
 mod supertypes;
+mod version;
 mod virtual_table;
 
 pub use access::{ClassAccessError, can_access_class, can_access_non_private, describe_class, describe_classes};
@@ -21,6 +22,7 @@ pub use interface_tables::{fill_interface_tables, select_default};
 pub use lookup::{find_field, find_interface_method, find_method, is_signature_polymorphic};
 pub use methods::build_linker_method;
 pub use names::{erased_descriptor, external_name, method_signature, package_name, signature_text};
+pub use version::{build_version, is_equivalent};
 
 /// A class that cannot be derived from its supertypes; an `IncompatibleClassChangeError`.
 #[derive(Debug, thiserror::Error)]

@@ -53,6 +53,7 @@ fn bodiless(class: Ptr<Class>, name: Symbol, descriptor: Symbol, access: Access)
         result: parsed.map_or(BasicType::Void, |parsed| parsed.return_type()),
         float_arguments,
         lines: Slice::EMPTY,
+        version: class,
     }
 }
 

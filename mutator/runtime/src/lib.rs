@@ -17,7 +17,7 @@ mod thread;
 mod value;
 mod vm;
 
-pub use classes::{Definition, Hidden, ModuleDefinition, class_file};
+pub use classes::{Definition, Hidden, ModuleDefinition, Transformed, class_file};
 pub use code::{Code, InstallError};
 pub use continuation::Pinned;
 pub use craton_link::{to_stderr, to_stdout};

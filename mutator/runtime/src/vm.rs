@@ -15,7 +15,7 @@ use craton_link::Services;
 use craton_options::{LogOutput, LogTopics, VmOptions};
 
 use crate::code::CodeCache;
-use crate::{Arguments, Code, Definition, JavaResult, Thread, Value, to_stderr};
+use crate::{Arguments, Code, Definition, JavaResult, Thread, Transformed, Value, to_stderr};
 
 /// The implementations of native methods.
 pub trait Natives: Sync {
@@ -49,7 +49,7 @@ pub trait Tiering: Sync {
 /// What Java agents add to class loading.
 pub trait Agents: Sync {
     /// Other bytes for a class that is about to be defined.
-    fn transform(&self, thread: &'static Thread, definition: &Definition<'_>) -> JavaResult<Option<Vec<u8>>>;
+    fn transform(&self, thread: &'static Thread, definition: &Definition<'_>) -> JavaResult<Option<Transformed>>;
 
     /// The file of a class that is in no module and not on the boot class path.
     fn find_boot_class(&self, thread: &'static Thread, name: &[u8]) -> JavaResult<Option<Vec<u8>>>;

@@ -218,6 +218,7 @@ mod tests {
             result: BasicType::Void,
             float_arguments: 0,
             lines: Slice::EMPTY,
+            version: pointer(64),
         });
         let site = Site { offset: 15, references: 0..1, scope: Some(0), in_call: false, trap: None, landing_pad: None };
         let maps = OptimizedMaps {

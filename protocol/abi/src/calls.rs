@@ -94,6 +94,8 @@ call_table! {
         /// Not called: a return address for a standard frame whose `frame::POSITION` is any resolved invoke, and whose
         /// `frame::STACK_TOP` excludes the arguments. It pushes the result and goes on after the invoke.
         InterpreterReturn,
+        /// Not called: the entry of a method that has a `replacement`.
+        Forward,
         /// `push reference; call [slot]` logs a non-null reference for the marker and pops it. It preserves
         /// `SavedRegisters`, and needs no stack alignment.
         LogOverwritten,

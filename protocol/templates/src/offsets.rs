@@ -70,6 +70,7 @@ offsets!(resolved of Resolved {
 
 /// From a `Method`.
 pub const ENTRY: u32 = (METHOD_STATE_DELTA + offset_of!(MethodState, entry)) as u32;
+pub const REPLACEMENT: u32 = (METHOD_STATE_DELTA + offset_of!(MethodState, replacement)) as u32;
 pub const COUNTDOWN: u32 = (METHOD_STATE_DELTA + offset_of!(MethodState, countdown)) as u32;
 
 const fn in_thread(offset: usize) -> Address {

@@ -155,6 +155,14 @@ pub struct Class {
     pub implementor: Link<Class>,
     /// The class defined before this one.
     pub previous: Link<Class>,
+
+    /// Present if this is no class, but a *version* of one that an agent has redefined. A version has only a class
+    /// file, its pool and methods, and a mirror for the pool's constants, which Java never sees.
+    pub version_of: Option<Ptr<Class>>,
+    /// The version that has replaced this class or version.
+    pub next_version: Link<Class>,
+    /// What retransformation starts from, where that is not `bytes`.
+    pub retransformation_input: Link<Slice<u8>>,
     /// A hash of the class file and of the supertypes' identities, the same in every run. Classes that share it have
     /// the same code, layout and pool indices, but may be distinct classes.
     pub identity: u128,
@@ -211,6 +219,9 @@ impl Class {
             next_sibling: Link::default(),
             implementor: Link::default(),
             previous: Link::default(),
+            version_of: None,
+            next_version: Link::default(),
+            retransformation_input: Link::default(),
             identity: 0,
         }
     }
@@ -273,6 +284,21 @@ impl Class {
     /// The class itself, or the innermost element type of an array.
     pub fn base_element(&self) -> Ptr<Class> {
         self.element.map_or_else(|| Ptr::to(self), |element| element.base_element())
+    }
+
+    /// The class that this is a version of, or else this class.
+    #[inline]
+    pub fn original(&self) -> Ptr<Class> {
+        self.version_of.unwrap_or(Ptr::to(self))
+    }
+
+    /// This class or version, then those that have replaced it.
+    pub fn versions(&self) -> impl Iterator<Item = Ptr<Class>> + use<> {
+        std::iter::successors(Some(Ptr::to(self)), |version| version.next_version.get())
+    }
+
+    pub fn newest_version(&self) -> Ptr<Class> {
+        self.versions().last().unwrap_or(Ptr::to(self))
     }
 
     /// This class, then its superclasses.

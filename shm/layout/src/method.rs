@@ -1,6 +1,7 @@
 //! Methods: an immutable record, and a mutable one at a fixed distance from it.
 //!
-//! Invariant: a record is one version of a method; redefinition makes new records.
+//! Invariant: a record is one version of a method; redefinition makes new records. Tables, pools and handles keep
+//! naming the first record, whose entry then leads to its replacement.
 
 use std::fmt;
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU16, AtomicU32, AtomicU64};
@@ -62,7 +63,7 @@ pub struct Method {
     pub descriptor: Symbol,
     /// Empty if native or abstract. As in the class file, but each `invokedynamic` has a pool entry of its own.
     pub code: Slice<u8>,
-    /// Entry 0 of the class's `ConstantPool::resolved`.
+    /// Entry 0 of the version's `ConstantPool::resolved`.
     pub resolved: Option<Ptr<Resolved>>,
     /// The bytes of an interpreter, baseline or native frame, without the return address.
     pub frame_size: u32,
@@ -82,6 +83,8 @@ pub struct Method {
     pub float_arguments: u8,
     /// Rows of big-endian start bci and line, in no order.
     pub lines: Slice<[u8; 4]>,
+    /// Whose pool the code indexes: `class`, or a version of it.
+    pub version: Ptr<Class>,
 }
 
 /// Only the mutator acts on the addresses of code here.
@@ -106,6 +109,8 @@ pub struct MethodState {
     pub policy: AtomicU32,
     /// The bytes of the current optimized code, which inlining weighs.
     pub optimized_bytes: AtomicU32,
+    /// The record that calls go to since the class was redefined; it may have been replaced in turn.
+    pub replacement: Link<Method>,
     /// A linked class overrides this method of a class.
     pub overridden: AtomicBool,
 }
@@ -113,6 +118,11 @@ pub struct MethodState {
 const _: () = assert!(size_of::<Method>() == 64 && size_of::<MethodState>() == 64);
 
 impl Ptr<Method> {
+    /// The record that a call of this one runs.
+    pub fn newest(self) -> Ptr<Method> {
+        self.state().replacement.get().map_or(self, Ptr::newest)
+    }
+
     #[inline]
     pub fn state(self) -> &'static MethodState {
         // SAFETY: methods lie in their own arena, whose parallel region holds a state, initially zeros, for each.

@@ -11,9 +11,10 @@ mod runtime;
 mod strings;
 
 use craton_abi::calls::Leaf;
+use craton_abi::code::Fact;
 use craton_ir::{Cond, Inst, Op, Value};
 use craton_layout::profile::Trap;
-use craton_layout::{LoaderKind, Method, Ptr};
+use craton_layout::{LoaderKind, Method, MethodFlags, Ptr};
 use rustc_hash::FxHashMap;
 
 use crate::calls::Call;
@@ -104,6 +105,13 @@ impl Parser<'_, '_> {
     /// Goes on if the method is still to be called.
     pub fn expand_intrinsic(&mut self, method: Ptr<Method>, call: &Call) -> Flow {
         let Some(expand) = self.frontend.intrinsics.find(method) else { return Ok(()) };
+        // As in HotSpot, only what the JDK has marked stays an intrinsic whatever an agent makes of its bytecode.
+        if method.is_initializer() || !method.is_native() && !method.flags.contains(MethodFlags::INTRINSIC_CANDIDATE) {
+            if method.version != method.class {
+                return Ok(());
+            }
+            self.oracle.assume(Fact::Inlined(method));
+        }
         let mut call = call.clone();
         call.arguments.iter_mut().for_each(|argument| *argument = self.ir.refined(*argument));
         let dead = match expand(self, &Invocation { method, call: &call }) {

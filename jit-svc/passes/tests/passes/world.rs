@@ -98,5 +98,6 @@ fn define_method(class: Ptr<Class>) -> Ptr<Method> {
         result: BasicType::Void,
         float_arguments: 0,
         lines: Slice::EMPTY,
+        version: class,
     })
 }

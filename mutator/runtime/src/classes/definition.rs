@@ -42,6 +42,22 @@ pub struct Hidden {
     pub is_strong: bool,
 }
 
+/// A class file that agents have changed.
+pub struct Transformed {
+    pub bytes: Vec<u8>,
+    /// What the transformers that can run again were given, if they changed it.
+    pub retransformation_input: Option<Vec<u8>>,
+}
+
+impl Transformed {
+    /// `version` is the class or version that has been made of the bytes.
+    pub fn keep_input(&self, version: Ptr<Class>) {
+        if let Some(input) = &self.retransformation_input {
+            version.retransformation_input.set(Arena::Immutable.allocate(Arena::Immutable.copy(input)));
+        }
+    }
+}
+
 /// Adds a class to the list of all classes.
 pub(super) fn enlist(class: Ptr<Class>) {
     let _alone = ENLISTING.lock();
@@ -94,18 +110,28 @@ impl Thread {
     /// The loader's class of that name, and whether this call has defined it.
     fn define(&self, definition: &Definition<'_>) -> JavaResult<(Ptr<Class>, bool)> {
         if definition.hidden.is_none()
-            && let Some(bytes) = vm().layers.agents.transform(self.immortal(), definition)?
+            && let Some(transformed) = vm().layers.agents.transform(self.immortal(), definition)?
         {
-            return self.define_as_given(&Definition { bytes: &bytes, source: Some("an agent"), ..*definition });
+            let changed = Definition { bytes: &transformed.bytes, source: Some("an agent"), ..*definition };
+            let (class, is_new) = self.define_as_given(&changed)?;
+            if is_new {
+                transformed.keep_input(class);
+            }
+            return Ok((class, is_new));
         }
         self.define_as_given(definition)
     }
 
-    fn define_as_given(&self, definition: &Definition<'_>) -> JavaResult<(Ptr<Class>, bool)> {
-        let &Definition { loader, hidden, .. } = definition;
-        if Arena::ALL.iter().any(|arena| arena.remaining() < ARENA_RESERVE_BYTES + definition.bytes.len()) {
+    pub(super) fn check_metadata_room(&self, file_bytes: usize) -> JavaResult<()> {
+        if Arena::ALL.iter().any(|arena| arena.remaining() < ARENA_RESERVE_BYTES + file_bytes) {
             return Err(self.out_of_memory("Metaspace"));
         }
+        Ok(())
+    }
+
+    fn define_as_given(&self, definition: &Definition<'_>) -> JavaResult<(Ptr<Class>, bool)> {
+        let &Definition { loader, hidden, .. } = definition;
+        self.check_metadata_room(definition.bytes.len())?;
         let is_from_image =
             loader.kind != LoaderKind::Other && definition.source.is_some_and(|source| source.starts_with("jrt:/"));
         let options = ParseOptions {

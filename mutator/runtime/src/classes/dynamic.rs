@@ -64,7 +64,7 @@ impl Thread {
 
     fn accessible_class(&self, class: Ptr<Class>, descriptor: &[u8]) -> JavaResult<Handle> {
         let found = self.class_of_descriptor(class.loader, descriptor)?;
-        self.check_class_access(class, found).map(|()| Handle::mirror(found))
+        self.check_class_access(class.original(), found).map(|()| Handle::mirror(found))
     }
 
     fn method_type(&self, class: Ptr<Class>, descriptor: &[u8]) -> JavaResult<Value> {
@@ -96,7 +96,7 @@ impl Thread {
             self.resolve_method_entry(class, target)?;
         }
         let arguments = [
-            Handle::mirror(class).into(),
+            Handle::mirror(class.original()).into(),
             Value::Int(kind.into()),
             Handle::mirror(owner).into(),
             self.intern_mutf8(name)?.into(),
@@ -122,7 +122,7 @@ impl Thread {
             [Some(only)] if !only.class().is_array() => Some(*only),
             several => Some(self.new_object_array(root().basic_class(BasicType::Reference), several)?),
         };
-        Ok(vec![Handle::mirror(class).into(), method, name.into(), type_object, constants.into()])
+        Ok(vec![Handle::mirror(class.original()).into(), method, name.into(), type_object, constants.into()])
     }
 
     fn boxed_constant(&self, class: Ptr<Class>, index: u16) -> JavaResult<Option<Handle>> {
@@ -164,7 +164,7 @@ impl Thread {
     pub(super) fn resolve_handle_invoke(&self, class: Ptr<Class>, index: u16, owner: Ptr<Class>) -> JavaResult<()> {
         let MemberRef { name, descriptor, .. } = member(class, index);
         let arguments = vec![
-            Handle::mirror(class).into(),
+            Handle::mirror(class.original()).into(),
             Value::Int(REF_INVOKE_VIRTUAL),
             Handle::mirror(owner).into(),
             self.intern_mutf8(name)?.into(),

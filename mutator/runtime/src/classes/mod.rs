@@ -17,7 +17,7 @@ mod verification;
 use craton_classfile::{ClassFile, ParseOptions};
 use craton_layout::{Class, Ptr};
 
-pub use definition::{Definition, Hidden};
+pub use definition::{Definition, Hidden, Transformed};
 pub use modules::ModuleDefinition;
 pub(crate) use unloading::unload_classes;
 

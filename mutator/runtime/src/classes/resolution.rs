@@ -1,6 +1,8 @@
 //! Resolves the constant-pool entry of an instruction, and fills in its `Resolved`.
 //!
 //! Invariant: an entry's `target` is stored last, and all that store it store the same values.
+//!
+//! The `class` whose pool is meant may be a version; access is that of its original.
 
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
@@ -27,25 +29,25 @@ pub(super) fn member(class: Ptr<Class>, index: u16) -> MemberRef {
 }
 
 fn may_write_final(method: &Method, field: &Field) -> bool {
-    method.class.major_version < STRICT_FINALS_VERSION
+    method.version.major_version < STRICT_FINALS_VERSION
         || method.name == if field.is_static() { "<clinit>" } else { "<init>" }
 }
 
 /// Whether some method of the field's class has a write through this entry that must fail.
-fn has_illegal_write(field: &Field, index: u16) -> bool {
+fn has_illegal_write(class: Ptr<Class>, field: &Field, index: u16) -> bool {
     let writes = |method: &Method| {
         let mut code = instructions(&method.code).flatten();
         code.any(
             |at| matches!(at.instruction, Instruction::PutField(used) | Instruction::PutStatic(used) if used == index),
         )
     };
-    !field.class.flags.contains(ClassFlags::TRUSTED)
-        && field.class.methods.iter().any(|method| !may_write_final(method, field) && writes(method))
+    !class.flags.contains(ClassFlags::TRUSTED)
+        && class.methods.iter().any(|method| !may_write_final(method, field) && writes(method))
 }
 
 impl Thread {
     pub(crate) fn resolve_instruction(&self, method: Ptr<Method>, bci: Bci) -> JavaResult<()> {
-        let class = method.class;
+        let class = method.version;
         match decode(&method.code, bci).expect("the instruction is being run").instruction {
             Instruction::Ldc(index) | Instruction::Ldc2(index) => self.resolve_constant(class, index).map(drop),
             Instruction::GetField(index) => self.resolve_field_use(method, index, Use::GET_FIELD),
@@ -140,7 +142,7 @@ impl Thread {
             let by_name = || self.resolve_class(class.loader, class.pool.text(index).unwrap_or_default());
             // The entry for the class itself is filled in from the start.
             let target = entry.class().map_or_else(by_name, Ok)?;
-            self.check_class_access(class, target)?;
+            self.check_class_access(class.original(), target)?;
             let array_use = if target.array_class.get().is_some() { Use::NEW_ARRAY } else { Use::empty() };
             self.settle(class, index, Use::CLASS | Use::CONSTANT | array_use, |entry| {
                 entry.data.store(target.mirror().compressed().into(), Relaxed);
@@ -160,7 +162,7 @@ impl Thread {
         }
         let MemberRef { owner, name, descriptor } = member(class, index);
         let owner = self.resolve_class_entry(class, owner)?;
-        let field = self.link_field(Some(class), owner, Symbol::intern(name), Symbol::intern(descriptor))?;
+        let field = self.link_field(Some(class.original()), owner, Symbol::intern(name), Symbol::intern(descriptor))?;
         let base = if field.is_static() { field.class.mirror().address() as u64 } else { 0 };
         entry.kind.store(field.basic_type as u8, Relaxed);
         entry.argument_slots.store(field.is_volatile().into(), Relaxed);
@@ -170,7 +172,7 @@ impl Thread {
     }
 
     fn resolve_field_use(&self, method: Ptr<Method>, index: u16, mut usage: Use) -> JavaResult<()> {
-        let class = method.class;
+        let class = method.version;
         let field = self.resolve_field_entry(class, index)?;
         let staticness = |is_static| if is_static { "static" } else { "non-static" };
         let wants_static = usage.intersects(Use::GET_STATIC | Use::PUT_STATIC);
@@ -186,7 +188,7 @@ impl Thread {
         } else if usage == put {
             let update =
                 || format!("Update to {} final field {field} attempted from a different", staticness(wants_static));
-            if field.class != class {
+            if field.class != method.class {
                 let message = format!("{} class ({class}) than the field's declaring class", update());
                 return Err(self.throw("java/lang/IllegalAccessError", message));
             }
@@ -196,7 +198,7 @@ impl Thread {
                     format!("{} method ({}) than the initializer method {initializer} ", update(), method.name);
                 return Err(self.throw("java/lang/IllegalAccessError", message));
             }
-            if has_illegal_write(&field, index) {
+            if has_illegal_write(class, &field, index) {
                 usage = get;
             }
         }
@@ -219,7 +221,13 @@ impl Thread {
         let is_interface = class.pool.tag(index) == Some(Tag::InterfaceMethod);
         Ok((
             owner,
-            self.link_method(Some(class), owner, Symbol::intern(name), Symbol::intern(descriptor), is_interface)?,
+            self.link_method(
+                Some(class.original()),
+                owner,
+                Symbol::intern(name),
+                Symbol::intern(descriptor),
+                is_interface,
+            )?,
         ))
     }
 
@@ -249,7 +257,7 @@ impl Thread {
         match kind {
             InvokeKind::Static => return self.ready_once_initialized(entry, Use::INVOKE_STATIC, method.class),
             InvokeKind::Special => {
-                entry.data.fetch_or(self.special_target(class, owner, method)?.address().into(), Relaxed);
+                entry.data.fetch_or(self.special_target(class.original(), owner, method)?.address().into(), Relaxed);
                 entry.set_ready(Use::INVOKE_SPECIAL);
             }
             InvokeKind::Interface => {

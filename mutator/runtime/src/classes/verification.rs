@@ -1,5 +1,6 @@
 //! Verifies a class's bytecode before it is linked, loading classes for the verifier as it asks.
 
+use craton_classfile::ClassFile;
 use craton_layout::{Access, Class, Ptr, Symbol};
 use craton_linker::{find_field, find_method};
 use craton_verifier::{ClassId, Hierarchy, VerifyError};
@@ -8,8 +9,12 @@ use crate::{JavaResult, Thread, Thrown, class_file};
 
 impl Thread {
     pub(super) fn verify(&self, class: Ptr<Class>) -> JavaResult<()> {
-        let Some(file) = class_file(class) else { return Ok(()) };
-        craton_verifier::verify(&file, &mut Loaded { thread: self, current: class }).map_err(|error| match error {
+        class_file(class).map_or(Ok(()), |file| self.verify_as(class, &file))
+    }
+
+    /// Verifies a file that is, or is to become, that of `class`.
+    pub fn verify_as(&self, class: Ptr<Class>, file: &ClassFile<'_>) -> JavaResult<()> {
+        craton_verifier::verify(file, &mut Loaded { thread: self, current: class }).map_err(|error| match error {
             VerifyError::Verify(message) => self.throw("java/lang/VerifyError", message),
             VerifyError::ClassFormat(message) => self.throw("java/lang/ClassFormatError", message),
             VerifyError::Loading(thrown) => thrown,

@@ -101,7 +101,13 @@ impl Thread {
                 object.into()
             }
             RuntimeCall::MonitorExit => self.monitor_exit(self.object_argument(0)?)?.into(),
-            RuntimeCall::Deoptimize | RuntimeCall::Invalidated => return self.deoptimize(anchor),
+            RuntimeCall::Deoptimize | RuntimeCall::Invalidated => match Frame::of_anchor(anchor) {
+                Some(frame @ Frame { kind: FrameKind::Standard { method, bci, .. }, .. }) => {
+                    // SAFETY: the stub's frame stays on the stack during the call.
+                    return Ok(self.leave_baseline(&frame, method, bci, unsafe { (*anchor.frame).return_address }));
+                }
+                _ => return self.deoptimize(anchor),
+            },
             RuntimeCall::LaunchKernel => Value::Int(self.launch_kernel(anchor).into()),
             call => self.throw_for(call)?,
         };

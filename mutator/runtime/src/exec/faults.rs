@@ -1,4 +1,4 @@
-//! Handles the faults that optimized code makes on purpose: on `null`, and on returning into invalidated code.
+//! Handles the faults that compiled code makes on purpose: on `null`, and on returning into invalidated code.
 //! An access beyond the end of a mapped file is skipped and, as in HotSpot, throws at the thread's next poll.
 
 use std::ffi::{c_int, c_void};
@@ -36,9 +36,7 @@ extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_
     let (address, registers) =
         unsafe { ((*info).si_addr() as usize, &mut (*context.cast::<libc::ucontext_t>()).uc_mcontext.gregs) };
     let (pc, sp) = (registers[libc::REG_RIP as usize] as usize, registers[libc::REG_RSP as usize] as usize);
-    if let Some(code) = vm().code.find(pc)
-        && let Some(maps) = code.optimized()
-    {
+    if let Some(code) = vm().code.find(pc) {
         if signal == libc::SIGILL && code.is_invalid() {
             // Makes it look as if the site's call had been this one.
             // SAFETY: generated code has no red zone, and the kernel skips 128 bytes before its own frame.
@@ -49,6 +47,7 @@ extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_
         }
         if signal == libc::SIGSEGV
             && address < NULL_GUARD_BYTES
+            && let Some(maps) = code.optimized()
             && let Ok(index) = maps.null_faults.binary_search_by_key(&(pc as u32 - code.start), |fault| fault.0)
         {
             registers[libc::REG_RIP as usize] = (code.start + maps.null_faults[index].1).into();

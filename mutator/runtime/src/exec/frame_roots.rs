@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicPtr, Ordering};
 
 use craton_abi::code::Location;
 use craton_abi::{PoolKinds, frame, method_code};
-use craton_bytecode::{MethodDescriptor, ReferenceMaps, Slot};
+use craton_bytecode::{MethodDescriptor, ReferenceMap, ReferenceMaps, Slot};
 use craton_layout::address_map::METHODS;
 use craton_layout::object::REFERENCE_SHIFT;
 use craton_layout::{Bci, Kind, Method, Ptr};
@@ -126,7 +126,7 @@ pub(crate) fn forget_reference_maps(method: Ptr<Method>) {
 fn reference_maps(method: Ptr<Method>) -> &'static ReferenceMaps {
     let cell = maps_cell(method);
     if cell.load(Ordering::Acquire).is_null() {
-        let maps = ReferenceMaps::new(&method_code(&method), &PoolKinds(method.class.pool));
+        let maps = ReferenceMaps::new(&method_code(&method), &PoolKinds(method.version.pool));
         // Threads that race here leak a copy.
         cell.store(
             Box::into_raw(Box::new(maps.unwrap_or_else(|error| panic!("{method}: {error}")))),
@@ -137,14 +137,23 @@ fn reference_maps(method: Ptr<Method>) -> &'static ReferenceMaps {
     unsafe { &*cell.load(Ordering::Acquire) }
 }
 
-fn visit_standard(frame: &Frame, method: Ptr<Method>, bci: Bci, mut visit_offset: impl FnMut(u32)) {
-    let offset = |slot| match slot {
+fn offset_of_slot(method: &Method, slot: Slot) -> u32 {
+    match slot {
         Slot::Local(index) => frame::local(index as u32),
         Slot::Stack(index) => frame::operand(method.max_locals, index as u32),
-    };
+    }
+}
+
+/// The references of a standard frame before the instruction at `bci`.
+#[inline]
+pub(super) fn map_at(frame: &Frame, method: Ptr<Method>, bci: Bci) -> ReferenceMap<'static> {
     // SAFETY: the slot is inside the frame.
-    let map = reference_maps(method).at(bci, |slot| unsafe { *frame.slot(offset(slot)) });
-    let map = map.unwrap_or_else(|| panic!("{method} has no reference map at bci {bci}"));
+    let map = reference_maps(method).at(bci, |slot| unsafe { *frame.slot(offset_of_slot(&method, slot)) });
+    map.unwrap_or_else(|| panic!("{method} has no reference map at bci {bci}"))
+}
+
+fn visit_standard(frame: &Frame, method: Ptr<Method>, bci: Bci, mut visit_offset: impl FnMut(u32)) {
+    let (map, offset) = (map_at(frame, method, bci), |slot| offset_of_slot(&method, slot));
     let call = super::frames::invoked_entry(&method, bci).filter(|_| frame.registers.is_none());
     let passed = call.map_or(0, |entry| entry.argument_slots.load(Ordering::Relaxed).into());
     let operands = map.stack().take_while(|&index| index + passed < map.stack_depth());

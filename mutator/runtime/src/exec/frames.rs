@@ -135,7 +135,7 @@ fn compiled_kind(code: &'static Code, offset: u32) -> FrameKind {
 #[inline]
 pub(super) fn invoked_entry(method: &Method, bci: Bci) -> Option<&'static Resolved> {
     match decode(&method.code, bci).ok()?.instruction {
-        Instruction::Invoke(_, index) => Some(method.class.pool.resolved(index)),
+        Instruction::Invoke(_, index) => Some(method.version.pool.resolved(index)),
         _ => None,
     }
 }

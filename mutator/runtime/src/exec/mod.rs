@@ -1,5 +1,6 @@
 //! What happens when generated code calls the runtime: walking, unwinding and rebuilding its frames.
 
+mod baseline_exit;
 mod crash;
 mod deoptimize;
 mod entry;
@@ -9,6 +10,7 @@ mod frames;
 mod native;
 mod unwind;
 
+pub(crate) use baseline_exit::baseline_exits;
 pub(crate) use entry::runtime_entry;
 pub(crate) use faults::install_fault_handlers;
 pub(crate) use frame_roots::{Place, forget_reference_maps};

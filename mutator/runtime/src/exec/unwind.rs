@@ -49,8 +49,8 @@ impl Thread {
             // Comparing names first keeps unwinding from loading classes, for which the stack may have no room.
             if handler.catch_type == 0 {
                 return Some(handler.handler.into());
-            } else if exception.class().may_be_subclass_of(&method.class, handler.catch_type) {
-                let resolve = || self.resolve_class_entry(method.class, handler.catch_type);
+            } else if exception.class().may_be_subclass_of(&method.version, handler.catch_type) {
+                let resolve = || self.resolve_class_entry(method.version, handler.catch_type);
                 match self.with_stack_reserve(resolve).unwrap_or_else(resolve) {
                     Ok(class) if exception.is_instance_of(class) => return Some(handler.handler.into()),
                     Ok(_) => {}
@@ -84,6 +84,7 @@ impl Thread {
             *frame.slot(frame::STACK_TOP) = frame::operand(method.max_locals, 1);
         }
         let pc = baseline
+            .filter(|code| !code.is_invalid())
             .and_then(|code| code.entry_at(handler))
             .unwrap_or_else(|| table_entry(Stub::InterpreterResume.slot()));
         self.block.resume.set(Resume { sp: frame.sp, pc, ..Resume::default() });

@@ -69,7 +69,7 @@ impl Blocks {
         }
         method.handlers.iter().for_each(|row| all.add_edges(a, row.handler.into(), UNKNOWN_EDGES, true));
         if !after_subroutine_calls.is_empty() {
-            let pool = PoolKinds(method.class.pool);
+            let pool = PoolKinds(method.version.pool);
             let analysis = Analysis::new(&method_code(method), &pool)?;
             for bci in after_subroutine_calls {
                 all.add_edges(a, bci, UNKNOWN_EDGES, false);

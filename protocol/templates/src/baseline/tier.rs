@@ -15,8 +15,8 @@ use crate::templates::checks::claim_null_check;
 
 /// An entry of the pool of `method`, which is known if it is ready for `usage`.
 pub fn entry_of(method: &Method, index: u16, usage: Use) -> Entry {
-    let address = Address::within(Target::Resolved(method.class), u32::from(index) * size_of::<Resolved>() as u32);
-    Entry { address, known: Some(method.class.pool.resolved(index)).filter(|resolved| resolved.is_ready(usage)) }
+    let address = Address::within(Target::Resolved(method.version), u32::from(index) * size_of::<Resolved>() as u32);
+    Entry { address, known: Some(method.version.pool.resolved(index)).filter(|resolved| resolved.is_ready(usage)) }
 }
 
 impl Baseline {
@@ -27,7 +27,7 @@ impl Baseline {
     }
 
     fn member(&self, index: u16) -> MemberRef {
-        self.method.class.pool.member(index).expect("verified code names a member")
+        self.method.version.pool.member(index).expect("verified code names a member")
     }
 }
 
@@ -85,7 +85,7 @@ impl Tier for Baseline {
     }
 
     fn number(e: &Compiler, index: u16) -> Option<u64> {
-        e.tier.method.class.pool.number(index)
+        e.tier.method.version.pool.number(index)
     }
 
     fn with_field_type(

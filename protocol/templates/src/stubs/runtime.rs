@@ -11,7 +11,7 @@ use craton_layout::object::ARRAY_LENGTH_OFFSET;
 use super::Directory;
 use crate::assembler::Width::{Dword, Qword};
 use crate::assembler::{Address, Alu, Assembler, Flags, Label, Register, op};
-use crate::offsets::{COUNTDOWN, ENTRY, FRAME_METHOD, RESUME, STACK_FLOOR, method, runtime_argument};
+use crate::offsets::{COUNTDOWN, ENTRY, FRAME_METHOD, REPLACEMENT, RESUME, STACK_FLOOR, method, runtime_argument};
 
 pub const SAVED_BYTES: i32 = size_of::<SavedRegisters>() as i32;
 /// The frame's method, from inside a stub that the frame has called.
@@ -88,6 +88,10 @@ pub fn call_java(a: &mut Assembler, directory: &mut Directory) {
     a.call(Address::at(RBX, ENTRY));
     directory.define(a, Stub::CallJavaReturn);
     asm!(a; pop rcx; pop r15; pop r14; pop r13; pop r12; pop rbx; pop rbp; ret);
+
+    directory.start(a, Stub::Forward, "forward");
+    a.mov(Dword, RBX, Address::at(RBX, REPLACEMENT));
+    a.jump_indirect(Address::at(RBX, ENTRY));
 }
 
 /// These change only `rax`.
