@@ -154,6 +154,12 @@ impl Heap {
         }
     }
 
+    /// The file of the old space, and its generation. A device that has locked pages of the file keeps seeing the
+    /// heap in them only while the generation stays the same.
+    pub fn old_space_file(&self) -> (BorrowedFd<'_>, u64) {
+        (self.service.old_space_file(), memory::OLD_RELEASES.load(std::sync::atomic::Ordering::SeqCst))
+    }
+
     pub fn usage(&self) -> Usage {
         self.usage_with(&self.collector.lock().survivors)
     }

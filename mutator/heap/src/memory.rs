@@ -5,6 +5,7 @@
 use std::io;
 use std::ops::Range;
 use std::os::fd::{AsFd, OwnedFd};
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
 use craton_layout::address_map::{CARDS, NURSERY, OLD_SPACE};
 use craton_layout::mapping::{READ_WRITE, create_shared, map_private, map_shared};
@@ -19,6 +20,9 @@ pub const HUGE_PAGE_BYTES: usize = 2 * MIB;
 
 /// Linux 6.1; the `libc` crate has it for glibc only.
 const MADV_COLLAPSE: i32 = 25;
+
+/// How often pages of the old space have been returned to the system.
+pub static OLD_RELEASES: AtomicU64 = AtomicU64::new(0);
 
 /// The files that the service may read.
 pub struct SharedFiles {
@@ -91,8 +95,10 @@ pub fn populate(range: Range<usize>) {
 /// # Safety
 /// The range holds no object.
 pub unsafe fn release(range: Range<usize>) -> bool {
-    let advice = if OLD_SPACE.contains(&range.start) { libc::MADV_REMOVE } else { libc::MADV_DONTNEED };
-    advise(range, advice)
+    let is_old = OLD_SPACE.contains(&range.start);
+    let is_released = advise(range, if is_old { libc::MADV_REMOVE } else { libc::MADV_DONTNEED });
+    OLD_RELEASES.fetch_add(is_old.into(), SeqCst);
+    is_released
 }
 
 /// # Safety

@@ -71,6 +71,10 @@ impl Service {
         }
     }
 
+    pub fn old_space_file(&self) -> BorrowedFd<'_> {
+        self.files.old_space.as_fd()
+    }
+
     pub fn slices(&self) -> u64 {
         self.slices.load(Relaxed)
     }
