@@ -175,6 +175,16 @@ impl Assembler {
         self.with_register(size, Map::Primary, 0x8d, to, address.into());
     }
 
+    /// Loads the address of `label`, which lies below 4 GiB, without a relocation.
+    pub fn lea_label(&mut self, to: Reg, label: Label) {
+        if to >= 8 {
+            self.bytes.push(0x44);
+        }
+        self.data(&[0x8d, (to & 7) << 3 | 5]);
+        self.fix_next(Fixup::Relative(label));
+        self.dword((-4).into());
+    }
+
     pub fn multiply(&mut self, size: Size, to: Reg, by: impl Into<Rm>) {
         self.with_register(size, Map::X0f, 0xaf, to, by.into());
     }

@@ -82,7 +82,7 @@ impl Heap {
         if size > self.largest_young.load(Relaxed) {
             return self.allocate_large(class, size, length, granted);
         }
-        let buffer = (2 * local.private[BUFFER_BYTES].get()).clamp(FIRST_BUFFER_BYTES, LAST_BUFFER_BYTES);
+        let buffer = (2 * local.private[BUFFER_BYTES].get() as usize).clamp(FIRST_BUFFER_BYTES, LAST_BUFFER_BYTES);
         // A buffer with much room left is kept for the objects that follow.
         let alone = self.config.stress.is_some() || size >= buffer || local.end.get() - local.top.get() > buffer / 8;
         if !alone {
@@ -95,7 +95,7 @@ impl Heap {
                 .take(size, if alone { size } else { buffer }, granted)
                 .inspect(|young| self.assist_if_late(young.len()))
         })?;
-        local.private[BUFFER_BYTES].set(buffer);
+        local.private[BUFFER_BYTES].set(buffer as u32);
         if !alone {
             local.top.set(range.start + size);
             local.end.set(range.end);
@@ -138,7 +138,7 @@ impl Heap {
         let granted = GRANTED_BYTES.take() >= size;
         if let Some(period) = self.config.stress.filter(|_| !granted) {
             let requests = &local.private[REQUESTS_SINCE_REFUSAL];
-            requests.update(|count| (count + 1) % period.get() as usize);
+            requests.update(|count| (count + 1) % period.get());
             if requests.get() == 0 {
                 return None;
             }

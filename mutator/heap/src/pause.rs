@@ -86,10 +86,11 @@ impl Pause<'_> {
         let is_restart = self.heap.service.is_lost() && self.recover();
         let bytes = match cause {
             Cause::Allocation { bytes } | Cause::LastResort { bytes } => bytes,
-            Cause::Explicit | Cause::Progress => 0,
+            Cause::Explicit | Cause::Metadata | Cause::Progress => 0,
         };
         match cause {
             Cause::Allocation { .. } => self.make_room(bytes, is_restart),
+            Cause::Metadata => self.make_room(0, true),
             Cause::Progress if is_restart => self.make_room(0, true),
             Cause::Progress if self.collector.nursery.shrink_if_idle() => self.make_room(0, true),
             Cause::Progress => self.try_to_end_cycle(),
@@ -351,6 +352,7 @@ impl Pause<'_> {
             Cause::Allocation { .. } => " (Allocation Failure)",
             Cause::LastResort { .. } => " (Last ditch collection)",
             Cause::Explicit => " (System.gc())",
+            Cause::Metadata => " (Metadata GC Threshold)",
             Cause::Progress => "",
         };
         let usage = self.heap.usage_with(&self.collector.survivors);

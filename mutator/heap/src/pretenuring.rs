@@ -29,7 +29,7 @@ impl Heap {
 
     pub(crate) fn take_old_buffer(&self, local: &HeapLocal, least: usize, most: usize) -> Option<Range<usize>> {
         let range = self.take_old(least, most, false)?;
-        local.private[OLD_BUFFER_START].set(range.start);
+        local.private[OLD_BUFFER_START].set((range.start / 8) as u32);
         self.pretenured_bytes.fetch_add(range.len() as u64, Relaxed);
         let left = self.pretenure_bytes.update(Relaxed, Relaxed, |left| left.saturating_sub(range.len()));
         if left % PREPARED_BYTES < range.len() {
@@ -41,7 +41,7 @@ impl Heap {
 
     /// Does nothing if the thread's buffer is young.
     pub(crate) fn retire_old_buffer(&self, local: &HeapLocal) {
-        let start = local.private[OLD_BUFFER_START].take();
+        let start = local.private[OLD_BUFFER_START].take() as usize * 8;
         if start == 0 {
             return;
         }

@@ -27,6 +27,8 @@ pub enum Cause {
     LastResort { bytes: usize },
     /// `System.gc`: everything unreachable is found.
     Explicit,
+    /// Much metadata has been made: a cycle starts, unless one is in progress, so that dead classes are unloaded.
+    Metadata,
     /// The heap asked for a pause through `wake`.
     Progress,
 }

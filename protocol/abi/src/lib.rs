@@ -2,6 +2,7 @@
 //!
 //! Invariant: a Java frame holds no callee-saved register and no stack address, so it can be moved or rebuilt alone.
 
+pub mod allocation_site;
 pub mod calls;
 pub mod code;
 pub mod frame;

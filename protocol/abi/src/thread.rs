@@ -18,6 +18,9 @@ pub struct HeapLocal {
     /// allocating is a bump of `top` and a store of the class (and the length); otherwise it is a runtime call.
     pub top: Cell<usize>,
     pub end: Cell<usize>,
+    /// A second buffer, for the sites whose objects last. See `allocation_site`.
+    pub lasting_top: Cell<usize>,
+    pub lasting_end: Cell<usize>,
     /// Where `Stub::LogOverwritten` stores the next reference, as 4 bytes. If it equals `log_end`, the stub first
     /// calls `Leaf::FlushLog`.
     pub log_top: Cell<usize>,
@@ -25,8 +28,20 @@ pub struct HeapLocal {
     /// One while a major cycle marks; it changes only at safepoints. A reference store then logs the value that it
     /// overwrites, and `Reference.get` the value that it returns. Every reference store also dirties its card.
     pub marking: Cell<u8>,
+    /// The address of the allocation site that is making a runtime call, if it is one of optimized code; else zero.
+    pub site: Cell<u32>,
+    /// The bytes that the thread has been given, with what is still unused in its buffers.
+    pub granted_bytes: Cell<u64>,
     /// The heap's own.
-    pub private: [Cell<usize>; 3],
+    pub private: [Cell<u32>; 4],
+}
+
+impl HeapLocal {
+    /// The bytes of all objects that the thread has allocated.
+    pub fn allocated_bytes(&self) -> u64 {
+        let unused = (self.end.get() - self.top.get()) + (self.lasting_end.get() - self.lasting_top.get());
+        self.granted_bytes.get() - unused as u64
+    }
 }
 
 /// Where a runtime call continues when it does not return to its caller.

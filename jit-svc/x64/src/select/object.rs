@@ -21,10 +21,22 @@ use crate::operand::{Place, R, Source};
 
 const _: () = assert!(UNLOCKED == 0);
 
-/// Takes `object..end` from the buffer, and writes the class and any length that are `arguments`. If there is no room,
-/// it passes those to `call` instead.
-fn claim(e: &mut Emitter, call: RuntimeCall, object: Reg, end: Reg, class: Source<Rm>, length: Option<Source<Rm>>) {
+/// Takes `object..end` from the buffer, and writes the class and any length. If there is no room, it passes those to
+/// the runtime instead. `find_end` is short, as this has the form of a `craton_abi::allocation_site`.
+fn claim(
+    e: &mut Emitter,
+    [object, end]: [Reg; 2],
+    class: Source<Rm>,
+    length: Option<Source<Rm>>,
+    find_end: impl FnOnce(&mut Emitter),
+) {
+    let site = e.here();
+    e.mov(Size::Qword, object, thread_field!(heap.top));
+    find_end(e);
     let (full, back) = e.detour(move |e, _| {
+        e.lea_label(end, site);
+        e.store(Size::Dword, thread_field!(heap.site), end);
+        let call = if length.is_some() { RuntimeCall::NewArray } else { RuntimeCall::NewInstance };
         let arguments: Vec<_> = [class].into_iter().chain(length).collect();
         e.call_runtime(call, &arguments);
         e.mov(Size::Dword, object, thread_field!(result));
@@ -68,16 +80,14 @@ impl Selector<'_> {
         let operands = (self.clean_direct(class), self.early_output(value), self.temporary(Type::Long));
         self.with_state(value, None);
         self.add(Role::Effect, operands, move |e, (class, object, end)| {
-            e.mov(Size::Qword, object, thread_field!(heap.top));
-            match (bytes, class) {
+            claim(e, [object, end], class, None, |e| match (bytes, class) {
                 (Some(bytes), _) => e.lea(Size::Qword, end, Mem::at(object, bytes)),
                 (None, Source::Place(Rm::Reg(class))) => {
                     e.mov(Size::Dword, end, Mem::at(class, offset_of!(Class, allocation_size) as i32));
                     e.alu(Alu::Add, Size::Qword, end, object);
                 }
                 _ => unreachable!("a class is a constant or in a register"),
-            }
-            claim(e, RuntimeCall::NewInstance, object, end, class, None);
+            });
         });
     }
 
@@ -88,8 +98,7 @@ impl Selector<'_> {
         self.with_state(value, None);
         // A negative length counts as at least 2 GiB, which no buffer has.
         self.add(Role::Effect, operands, move |e, (class, length, object, end)| {
-            e.mov(Size::Qword, object, thread_field!(heap.top));
-            match length {
+            claim(e, [object, end], class, Some(length), |e| match length {
                 Source::Imm(length) => {
                     let bytes = i32::try_from(array_size(shift, length.value as u32)).unwrap_or(i32::MAX);
                     e.lea(Size::Qword, end, Mem::at(object, bytes));
@@ -99,8 +108,7 @@ impl Selector<'_> {
                     e.alu_imm(Alu::And, Size::Qword, end, -8);
                 }
                 Source::Place(_) => unreachable!("a length is a constant or in a register"),
-            }
-            claim(e, RuntimeCall::NewArray, object, end, class, Some(length));
+            });
         });
     }
 
