@@ -33,6 +33,10 @@ impl Heap {
         Heap { mutator, cache: FxHashMap::default() }
     }
 
+    pub fn forget_all(&mut self) {
+        self.cache.clear();
+    }
+
     pub(crate) fn cached(&self, read: Read) -> Option<Answer> {
         self.cache.get(&read).copied()
     }

@@ -1,10 +1,11 @@
 //! The thread that optimizes: of the waiting methods, it always takes the one whose baseline code has worked most.
 
+use std::sync::atomic::Ordering;
 use std::sync::mpsc::Receiver;
 
 use craton_frontend::Frontend;
 use craton_jit_protocol::{Answer, Read, Reply, Settings, Task};
-use craton_layout::{Bci, Method, Ptr};
+use craton_layout::{Bci, Method, Ptr, root};
 use craton_link::{LinkError, Sender};
 use craton_oracle::{Heap, Mutator, executed_sites};
 
@@ -36,7 +37,7 @@ pub fn run(
     let _ = rustix::process::nice(NICENESS);
     let mut heap = Heap::new(Box::new(LinkedMutator { replies: replies.clone(), answers }));
     let mut frontend = Frontend::new(settings.print_inlining);
-    let mut waiting = Vec::new();
+    let (mut waiting, mut unloadings) = (Vec::new(), 0);
     loop {
         if waiting.is_empty() {
             waiting.push(jobs.recv().map_err(|_| LinkError::Disconnected)?);
@@ -44,7 +45,15 @@ pub fn run(
         waiting.extend(jobs.try_iter());
         let (method, osr_bci) = take_hottest(&mut waiting);
         craton_faults::point_of("optimize", &method);
-        let result = pipeline::compile(&mut frontend, &mut heap, settings, method, osr_bci);
+        // The addresses of unloaded classes are reused once the compilations that were waiting then are over.
+        if std::mem::replace(&mut unloadings, root().unloadings.load(Ordering::Acquire)) != unloadings {
+            frontend = Frontend::new(settings.print_inlining);
+            heap.forget_all();
+        }
+        let result = match method.class.is_unloaded() {
+            true => Err("its class has been unloaded".to_owned()),
+            false => pipeline::compile(&mut frontend, &mut heap, settings, method, osr_bci),
+        };
         replies.send(Reply::Finished(vec![(Task::Optimize { method, osr_bci }, result)]))?;
     }
 }

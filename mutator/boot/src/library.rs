@@ -35,7 +35,8 @@ pub fn report_failure(thread: &'static Thread, exception: Handle) {
         let message = thread.message_of(exception).map(|message| format!(": {message}")).unwrap_or_default();
         to_stdout!("{}{}{message}", if depth == 0 { "" } else { "Caused by: " }, exception.class());
         let backtrace = thread.get_ref(exception, offset!("java/lang/Throwable", "backtrace"));
-        for Activation { method, bci } in backtrace.into_iter().flat_map(|backtrace| Backtrace::read(backtrace).frames)
+        for Activation { method, bci } in
+            backtrace.into_iter().flat_map(|backtrace| Backtrace::read(thread, backtrace).frames)
         {
             let place = method.class.source_file.zip(method.line_at(bci)).map(|(file, line)| format!("{file}:{line}"));
             let unknown = if method.is_native() { "Native Method" } else { "Unknown Source" };

@@ -28,7 +28,7 @@ fn fill_in_stack_trace(thread: &'static Thread, this: Handle, _: i32) -> JavaRes
 }
 
 fn init_elements(thread: &'static Thread, elements: Handle, backtrace: Handle, _depth: i32) -> JavaResult<()> {
-    (0..elements.length()).zip(Backtrace::read(backtrace).frames).try_for_each(|(index, frame)| {
+    (0..elements.length()).zip(Backtrace::read(thread, backtrace).frames).try_for_each(|(index, frame)| {
         thread.scope(|| describe_frame(thread, thread.non_null(thread.element(elements, index))?, frame))
     })
 }

@@ -4,7 +4,7 @@ use std::ffi::CString;
 use std::sync::atomic::AtomicI64;
 
 use craton_layout::ObjRef;
-use craton_native::{NativeClass, element_array, exports, is_hidden, natives};
+use craton_native::{NativeClass, element_array, exports, is_hidden, keep_classes, natives};
 use craton_runtime::{Activation, Handle, JavaResult, Thread, class, vm};
 
 pub const THREAD: NativeClass = natives!("java/lang/Thread" {
@@ -77,7 +77,10 @@ fn stacks_of(thread: &'static Thread, java_threads: &[Handle]) -> Vec<Option<Vec
             carrier.map(|carrier| visible(&mut carrier.activations()))
         }
     };
-    thread.stop_the_world(|threads| java_threads.iter().map(|&each| stack_of(each, threads)).collect())
+    let stacks: Vec<_> =
+        thread.stop_the_world(|threads| java_threads.iter().map(|&each| stack_of(each, threads)).collect());
+    stacks.iter().flatten().for_each(|frames| keep_classes(thread, frames));
+    stacks
 }
 
 fn stack_trace(thread: &'static Thread, this: Handle) -> JavaResult<Option<Handle>> {

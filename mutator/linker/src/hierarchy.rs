@@ -3,6 +3,7 @@
 use std::sync::atomic::Ordering;
 
 use craton_layout::{Access, Class, Method, Ptr};
+use rustc_hash::FxHashSet;
 
 /// A fact that has ceased to hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -40,10 +41,16 @@ pub fn add_to_hierarchy(class: Ptr<Class>, mut changed: impl FnMut(Change)) {
     }
 }
 
-/// Records that a class has been unloaded. What it has overridden or subclassed stays so.
-pub fn remove_from_hierarchy(class: Ptr<Class>) {
-    let implemented = abstract_supertypes(class).filter(|supertype| supertype.implementor.get() == Some(class));
-    implemented.for_each(|supertype| supertype.implementor.clear());
+/// Records that these classes, which know so, have been unloaded. What they have overridden stays so.
+pub fn remove_from_hierarchy(classes: &[Ptr<Class>]) {
+    for &class in classes {
+        let implemented = abstract_supertypes(class).filter(|supertype| supertype.implementor.get() == Some(class));
+        implemented.for_each(|supertype| supertype.implementor.clear());
+    }
+    let superclasses: FxHashSet<_> = classes.iter().filter_map(|class| class.superclass).collect();
+    for superclass in superclasses {
+        superclass.first_subclass.unlink(|class| &class.next_sibling, |class| class.is_unloaded());
+    }
 }
 
 fn abstract_supertypes(class: Ptr<Class>) -> impl Iterator<Item = Ptr<Class>> {

@@ -3,6 +3,7 @@
 //! Invariant: nothing here knows threads or the heap, so nothing here loads a class or reaches a safepoint.
 
 mod access;
+mod blocks;
 mod build;
 mod fields;
 mod hierarchy;
@@ -15,6 +16,7 @@ mod version;
 mod virtual_table;
 
 pub use access::{ClassAccessError, can_access_class, can_access_non_private, describe_class, describe_classes};
+pub use blocks::blocks_of;
 pub use build::{Blueprint, Built, build_array_class, build_class, build_primitive_class, direct_supertypes};
 pub use fields::MirrorLayout;
 pub use hierarchy::{Change, add_to_hierarchy, remove_from_hierarchy};

@@ -6,7 +6,13 @@ use craton_runtime::{Activation, Handle, JavaResult, Thread, class, offset};
 const NATIVE_LINE: i32 = -2;
 const UNKNOWN_LINE: i32 = -1;
 
-/// A `StackTraceElement[]`.
+/// Keeps the classes of another thread's frames until the scope ends. No safepoint has come since they were read.
+pub fn keep_classes(thread: &Thread, frames: &[Activation]) {
+    let mortal = frames.iter().map(|frame| frame.method.class).filter(|class| class.is_unloadable());
+    mortal.for_each(|class| _ = thread.mirror_if_loaded(class));
+}
+
+/// A `StackTraceElement[]`. The classes of the frames are being kept.
 pub fn element_array(thread: &'static Thread, frames: &[Activation]) -> JavaResult<Handle> {
     let class = class!(thread, "java/lang/StackTraceElement")?;
     let array = thread.new_array(thread.array_class(class)?, frames.len() as i32)?;
@@ -31,21 +37,19 @@ pub fn describe_frame(
         };
     }
     let text = |symbol: Option<Symbol>| symbol.map(|symbol| thread.intern_mutf8(&symbol)).transpose();
-    let (class, mirror) = (method.class, thread.mirror_if_loaded(method.class));
-    let class_name = match mirror.and_then(|mirror| thread.get_ref(mirror, offset!("java/lang/Class", "name"))) {
+    let (class, mirror) = (method.class, thread.local(Handle::mirror(method.class)));
+    let class_name = match thread.get_ref(mirror, offset!("java/lang/Class", "name")) {
         Some(name) => Some(name),
-        None if mirror.is_none() => Some(thread.new_string(&class.to_string())?),
         None => thread.call_virtual("getName", "()Ljava/lang/String;", &[mirror.into()])?.handle(),
     };
     let loader = thread.loader_object(class.loader);
-    // The class only decides whether the loader and module are shown, so any stands in for an unloaded one.
-    set!("declaringClassObject", mirror.or(Some(Handle::mirror(element.class()))));
+    set!("declaringClassObject", Some(mirror));
     set!("declaringClass", class_name);
     set!("classLoaderName", loader.and_then(|loader| thread.get_ref(loader, offset!("java/lang/ClassLoader", "name"))));
     set!("moduleName", text(class.module().name)?);
     set!("moduleVersion", text(class.module().version)?);
     set!("methodName", text(Some(method.name))?);
-    set!("fileName", text(class.source_file)?);
+    set!("fileName", text(method.version.source_file)?);
     let line = if method.is_native() { NATIVE_LINE } else { method.line_at(bci).map_or(UNKNOWN_LINE, i32::from) };
     element.set(offset!("java/lang/StackTraceElement", "lineNumber"), line);
     Ok(())

@@ -1,11 +1,10 @@
 //! The natives of `java.lang.Module`, which tell the VM what each module holds, reads and exports.
 
-use std::sync::Mutex;
 use std::sync::atomic::Ordering;
 
-use craton_layout::{Link, Loader, LoaderKind, Module, ModuleLink, Package, Ptr, Symbol};
+use craton_layout::{Loader, LoaderKind, Module, Package, Ptr, Symbol};
 use craton_native::{NativeClass, natives};
-use craton_runtime::{Handle, JavaResult, ModuleDefinition, offset};
+use craton_runtime::{Handle, JavaResult, ModuleDefinition, list_module, offset};
 
 use crate::objects::{Current, illegal_argument, internal_name};
 
@@ -78,17 +77,11 @@ fn known(thread: Current, module: Handle, role: &str) -> JavaResult<Ptr<Module>>
     thread.module_of(module).ok_or_else(|| illegal_argument(thread, format_args!("{role} is not valid")))
 }
 
-fn add(list: &Link<ModuleLink>, module: Ptr<Module>) {
-    static WRITING: Mutex<()> = Mutex::new(());
-    let _alone = WRITING.lock();
-    list.add(module);
-}
-
 /// Without `to`, `from` reads every unnamed module.
 fn add_reads(thread: Current, from: Handle, to: Option<Handle>) -> JavaResult<()> {
     let from = known(thread, from, "from_module")?;
     match to {
-        Some(to) => add(&from.reads, known(thread, to, "to_module")?),
+        Some(to) => list_module(from.loader, &from.reads, known(thread, to, "to_module")?),
         None => from.reads_all_unnamed.store(true, Ordering::Release),
     }
     Ok(())
@@ -97,7 +90,10 @@ fn add_reads(thread: Current, from: Handle, to: Option<Handle>) -> JavaResult<()
 /// Without `to`, the package is exported to every module.
 fn add_exports(thread: Current, from: Handle, package: Handle, to: Option<Handle>) -> JavaResult<()> {
     match (exportable(thread, from, package)?, to) {
-        (Some(package), Some(to)) => add(&package.exported_to, known(thread, to, "to_module")?),
+        (Some(package), Some(to)) => {
+            let owner = known(thread, from, "from_module")?.loader;
+            list_module(owner, &package.exported_to, known(thread, to, "to_module")?)
+        }
         (Some(package), None) => package.exported_to_all.store(true, Ordering::Release),
         (None, _) => {}
     }

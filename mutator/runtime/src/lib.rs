@@ -3,6 +3,7 @@
 //! Invariant: any allocation, Java call, throw or [`Thread::blocked`] may reach a safepoint. Across one, Rust code
 //! holds objects only through [`Handle`]s, and holds no mutex.
 
+mod cache;
 mod calls;
 mod classes;
 mod code;
@@ -12,12 +13,13 @@ mod exec;
 pub mod known;
 mod monitors;
 mod objects;
+mod reclamation;
 mod roots;
 mod thread;
 mod value;
 mod vm;
 
-pub use classes::{Definition, Hidden, ModuleDefinition, Transformed, class_file};
+pub use classes::{Definition, Hidden, ModuleDefinition, Transformed, class_file, list_module};
 pub use code::{Code, InstallError};
 pub use continuation::Pinned;
 pub use craton_link::{to_stderr, to_stdout};

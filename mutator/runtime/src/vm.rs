@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 use std::time::Instant;
 
 use craton_abi::calls::Leaf;
+use craton_cache::Session;
 use craton_gpu_protocol::Kernel;
 use craton_heap::{Heap, HeapConfig, LARGEST_HEAP_BYTES};
 use craton_jimage::{Image, ImageError};
@@ -44,6 +45,15 @@ pub trait Tiering: Sync {
 
     /// Calls no longer enter the code. Locks are held, so this must not reach a safepoint or install code.
     fn retired(&self, code: &'static Code);
+
+    /// Names the compilations that have been asked for so far.
+    fn mark(&self) -> u64;
+
+    /// Whether none of those can still use a class or code that was dead at the time of the mark.
+    fn has_passed(&self, mark: u64) -> bool;
+
+    /// The method has been unloaded, and its record is about to be reused.
+    fn forget(&self, method: Ptr<Method>);
 }
 
 /// What Java agents add to class loading.
@@ -81,6 +91,8 @@ pub struct Vm {
     pub services: Services,
     pub started: Instant,
     pub image: Image,
+    /// `None` if the cache is off or cannot be used.
+    pub cache: Option<Session>,
     pub metadata: BorrowedFd<'static>,
     pub(crate) layers: Layers,
     pub(crate) code: CodeCache,
@@ -129,9 +141,10 @@ impl Vm {
         };
         let heap = Heap::new(config, services.clone(), metadata, Box::new(crate::roots::request_progress))?;
         let image = Image::open(options.jdk_home.join("lib/modules"))?;
+        let cache = crate::cache::open(&options, &image);
         let code = CodeCache::new(&layers, options.log.contains(LogTopics::PERF_MAP))?;
         crate::exec::install_fault_handlers()?;
-        Ok(VM.get_or_init(|| Vm { options, heap, services, started, image, metadata, layers, code }))
+        Ok(VM.get_or_init(|| Vm { options, heap, services, started, image, cache, metadata, layers, code }))
     }
 
     pub fn log(&self, topic: LogTopics) -> bool {

@@ -22,16 +22,28 @@ const RETIREMENTS_PER_DOUBLING: u32 = 2;
 
 /// `MethodState::policy` is one more than the index of the method's history, or zero.
 #[derive(Default)]
-pub struct Histories(boxcar::Vec<Mutex<History>>);
+pub struct Histories {
+    all: boxcar::Vec<Mutex<History>>,
+    /// Indices whose methods have been unloaded.
+    unused: Mutex<Vec<usize>>,
+}
 
 impl Histories {
     pub fn of(&self, method: Ptr<Method>) -> &Mutex<History> {
         let place = &method.state().policy;
         if place.load(Acquire) == 0 {
             // The loser of a race leaves a history unused.
-            let _ = place.compare_exchange(0, self.0.push(Mutex::default()) as u32 + 1, AcqRel, Acquire);
+            let index = self.unused.lock().pop().unwrap_or_else(|| self.all.push(Mutex::default()));
+            let _ = place.compare_exchange(0, index as u32 + 1, AcqRel, Acquire);
         }
-        &self.0[place.load(Acquire) as usize - 1]
+        &self.all[place.load(Acquire) as usize - 1]
+    }
+
+    pub fn forget(&self, method: Ptr<Method>) {
+        if let Some(index) = (method.state().policy.load(Acquire) as usize).checked_sub(1) {
+            *self.all[index].lock() = History::default();
+            self.unused.lock().push(index);
+        }
     }
 }
 

@@ -80,17 +80,14 @@ impl Tiering for Policy {
         let entries = state.profile.get().map_or(0, |profile| profile.entries.load(Relaxed));
         let sample = Sample { method, bci, is_interpreted, entries, backlog: self.queue.backlog() };
         let history = self.histories.of(method);
-        let (task, replacement) = {
-            let mut history = history.lock();
-            (history.sample(sample, thresholds), history.loop_code(bci))
-        };
+        let task = history.lock().sample(sample, thresholds);
         if let Some(task) = task {
             self.submit(thread, task);
         }
         if is_interpreted {
             self.start_client_after(if task.is_some() { thresholds.baseline } else { thresholds.period });
         }
-        replacement
+        history.lock().loop_code(bci)
     }
 
     fn should_retire(&self, code: &'static Code, trap: Option<Trap>, is_new: bool) -> bool {
@@ -102,6 +99,18 @@ impl Tiering for Policy {
     fn retired(&self, code: &'static Code) {
         stats::update(|stats| stats.retired_methods += 1);
         self.histories.of(code.method).lock().retired(task_of(code));
+    }
+
+    fn mark(&self) -> u64 {
+        self.queue.mark()
+    }
+
+    fn has_passed(&self, mark: u64) -> bool {
+        self.queue.has_passed(mark)
+    }
+
+    fn forget(&self, method: Ptr<Method>) {
+        self.histories.forget(method);
     }
 }
 

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicI64, AtomicU32};
 
 use craton_jit_protocol::Task;
 use parking_lot::{Condvar, Mutex};
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
 use rustix::event::{EventfdFlags, eventfd};
 
 pub struct Queue {
@@ -24,7 +24,9 @@ pub struct Queue {
 #[derive(Default)]
 struct State {
     new: Vec<Task>,
-    unfinished: FxHashSet<Task>,
+    /// Each with the value of `pushed` before it came.
+    unfinished: FxHashMap<Task, u64>,
+    pushed: u64,
     wants_bell: bool,
     is_without_service: bool,
 }
@@ -55,7 +57,9 @@ impl Queue {
         self.backlog.fetch_add(weight(task), Relaxed);
         let mut state = self.state.lock();
         state.new.push(task);
-        state.unfinished.insert(task);
+        let number = state.pushed;
+        state.unfinished.insert(task, number);
+        state.pushed += 1;
         let rings = std::mem::take(&mut state.wants_bell);
         drop(state);
         if let Some(bell) = self.bell.get().filter(|_| rings) {
@@ -66,8 +70,24 @@ impl Queue {
 
     /// Returns once the task has an outcome, or there is no service.
     pub fn wait_for(&self, task: Task) {
-        let is_pending = |state: &mut State| state.unfinished.contains(&task) && !state.is_without_service;
+        let is_pending = |state: &mut State| state.unfinished.contains_key(&task) && !state.is_without_service;
         self.changed.wait_while(&mut self.state.lock(), is_pending);
+    }
+
+    /// Also drops the new tasks whose methods have been unloaded, as no service may come to take them.
+    pub fn mark(&self) -> u64 {
+        let is_dead = |task: &mut Task| task.method().class.is_unloaded();
+        let dead: Vec<Task> = self.state.lock().new.extract_if(.., is_dead).collect();
+        dead.into_iter().for_each(|task| self.finish(task));
+        self.state.lock().pushed
+    }
+
+    /// Whether the tasks before the mark have finished, or are waiting for a service with methods that still live.
+    pub fn has_passed(&self, mark: u64) -> bool {
+        let state = self.state.lock();
+        let is_stalled = state.is_without_service || self.until_start.load(Relaxed) >= 0;
+        let is_harmless = |task: &Task| is_stalled && !task.method().class.is_unloaded();
+        state.unfinished.iter().all(|(task, &number)| number >= mark || is_harmless(task))
     }
 
     /// An `eventfd` that becomes readable at the first `push` after [`Queue::ask_for_bell`].

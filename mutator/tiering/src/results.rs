@@ -15,6 +15,7 @@ use crate::{checks, stats};
 pub fn take(thread: &Thread, task: Task, result: Result<CompiledMethod, String>) -> Result<Outcome, LinkError> {
     let compiled = match result {
         Ok(compiled) => compiled,
+        Err(_) if task.method().class.is_unloaded() => return Ok(Outcome::Outdated),
         Err(reason) => {
             if vm().options.verify_ir {
                 to_stderr!("craton: warning: {task} failed: {reason}");

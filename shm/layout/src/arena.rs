@@ -1,17 +1,52 @@
-//! Bump allocation of metadata, in the mutator.
+//! Allocates metadata, in the mutator: from what unloaded classes have left, or else by bumping a pointer.
 //!
-//! Invariant: memory is handed out once, and zeroed.
+//! Invariant: memory that is not handed out is zero.
 
 use std::ops::Range;
-use std::sync::atomic::Ordering;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rustix::mm::{Advice, madvise};
 
-use crate::address_map::{IMMUTABLE, METHODS, MUTABLE};
-use crate::{Ptr, Root, Slice, root};
+use crate::address_map::{IMMUTABLE, METHOD_STATE_DELTA, METHODS, MUTABLE};
+use crate::{FreeRanges, Ptr, Root, Slice, mapping, root};
 
 /// Pages are committed this many bytes at a time, which costs a fraction of faulting them in one by one.
 const COMMIT_BYTES: usize = 64 << 10;
+/// Sizes are rounded up to this, so that little padding keeps freed neighbours apart.
+const GRAIN_BYTES: usize = 8;
+
+static FREE: [Mutex<FreeRanges>; Arena::ALL.len()] = [const { Mutex::new(FreeRanges::new()) }; _];
+/// The bytes in each of `FREE`, which spare most programs its lock.
+static FREE_BYTES: [AtomicUsize; Arena::ALL.len()] = [const { AtomicUsize::new(0) }; _];
+
+/// The memory of one allocation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Block {
+    start: u32,
+    bytes: u32,
+}
+
+impl Block {
+    /// What `Arena::allocate` gave.
+    pub fn of<T: 'static>(value: Ptr<T>) -> Block {
+        Block::with_tail(value, 0)
+    }
+
+    /// What `Arena::allocate_with_tail` gave.
+    pub fn with_tail<T: 'static>(value: Ptr<T>, tail: usize) -> Block {
+        Block { start: value.address(), bytes: (size_of::<T>() + tail).next_multiple_of(GRAIN_BYTES) as u32 }
+    }
+
+    /// A whole slice that an arena gave.
+    pub fn of_slice<T: 'static>(values: Slice<T>) -> Block {
+        Block { start: values.address(), bytes: size_of_val(values.as_slice()).next_multiple_of(GRAIN_BYTES) as u32 }
+    }
+
+    pub fn range(self) -> Range<usize> {
+        self.start as usize..(self.start + self.bytes) as usize
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Arena {
@@ -32,18 +67,69 @@ impl Arena {
         }
     }
 
-    /// The addresses handed out so far.
+    /// The addresses that have ever been handed out.
     pub fn used(self) -> Range<usize> {
         let start = self.range().start;
         start..start + root().arena_bytes[self as usize].load(Ordering::Relaxed) as usize
     }
 
+    pub fn used_bytes(self) -> usize {
+        self.used().len().saturating_sub(FREE_BYTES[self as usize].load(Ordering::Relaxed))
+    }
+
+    /// The bytes that small allocations can still get. Half of what has been freed is written off to fragmentation.
     pub fn remaining(self) -> usize {
-        self.range().end - self.used().end
+        self.range().end - self.used().end + FREE_BYTES[self as usize].load(Ordering::Relaxed) / 2
+    }
+
+    /// Gives blocks back. They may be empty, or repeated.
+    ///
+    /// # Safety
+    /// Nothing reads or writes them any more, in any process.
+    pub unsafe fn release(mut blocks: Vec<Block>) {
+        blocks.sort_unstable();
+        blocks.dedup();
+        for arena in Arena::ALL {
+            let ranges = blocks.iter().map(|block| block.range());
+            let mut joined: Vec<Range<usize>> = Vec::new();
+            for range in ranges.filter(|range| !range.is_empty() && arena.range().contains(&range.start)) {
+                match joined.last_mut() {
+                    Some(last) if last.end == range.start => last.end = range.end,
+                    _ => joined.push(range),
+                }
+            }
+            // SAFETY: the caller has given up the blocks.
+            joined.into_iter().for_each(|range| arena.with_free(|free| unsafe { arena.give(free, range) }));
+        }
+    }
+
+    /// # Safety
+    /// Nothing uses the range any more.
+    unsafe fn give(self, free: &mut FreeRanges, range: Range<usize>) {
+        let around = free.give(range.clone());
+        let states = (self == Arena::Methods).then_some(METHOD_STATE_DELTA);
+        for delta in [0].into_iter().chain(states) {
+            // SAFETY: all around the range is free, and the lock keeps it so. A method's state goes with it.
+            unsafe { mapping::clear(range.start + delta..range.end + delta, around.start + delta..around.end + delta) };
+        }
+    }
+
+    fn with_free<T>(self, change: impl FnOnce(&mut FreeRanges) -> T) -> T {
+        let mut free = FREE[self as usize].lock().expect("a panic ends the process");
+        let result = change(&mut free);
+        FREE_BYTES[self as usize].store(free.bytes(), Ordering::Relaxed);
+        result
     }
 
     /// The address of `size` fresh zero bytes. Class definition refuses well before an arena is full.
     pub fn allocate_bytes(self, size: usize, alignment: usize) -> usize {
+        let size = size.next_multiple_of(GRAIN_BYTES);
+        let may_reuse = (1..=FREE_BYTES[self as usize].load(Ordering::Relaxed)).contains(&size);
+        let reused = may_reuse.then(|| self.with_free(|free| free.take(size, alignment))).flatten();
+        reused.unwrap_or_else(|| self.bump(size, alignment))
+    }
+
+    fn bump(self, size: usize, alignment: usize) -> usize {
         let range = self.range();
         let start_of = |used: u32| (range.start + used as usize).next_multiple_of(alignment);
         let claim =

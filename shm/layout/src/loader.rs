@@ -4,7 +4,7 @@
 
 use std::sync::atomic::{AtomicBool, AtomicU32};
 
-use crate::{Arena, Class, Link, Ptr, Symbol, Table};
+use crate::{Arena, Block, Class, Link, Ptr, Symbol, Table};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
@@ -33,6 +33,13 @@ impl Loader {
 
     pub fn find_package(&self, name: Symbol) -> Option<Ptr<Package>> {
         self.packages.find(name.key(), |package| package.name == name)
+    }
+
+    /// The memory of the loader and its packages, without that of its modules and classes.
+    pub fn blocks(&self) -> impl Iterator<Item = Block> + use<> {
+        let of_package = |package: Ptr<Package>| package.exported_to.blocks().chain([Block::of(package)]);
+        let tables = self.classes.blocks().chain(self.packages.blocks());
+        tables.chain(self.packages.entries().flat_map(of_package)).chain([Block::of(Ptr::to(self))])
     }
 }
 
@@ -65,18 +72,31 @@ pub struct Package {
 #[repr(C)]
 pub struct ModuleLink {
     module: Ptr<Module>,
-    next: Option<Ptr<ModuleLink>>,
+    next: Link<ModuleLink>,
 }
 
 impl Link<ModuleLink> {
     pub fn contains(&self, module: Ptr<Module>) -> bool {
-        std::iter::successors(self.get(), |link| link.next).any(|link| link.module == module)
+        self.nodes().any(|node| node.module == module)
     }
 
     /// Writers exclude each other.
     pub fn add(&self, module: Ptr<Module>) {
         if !self.contains(module) {
-            self.set(Arena::Mutable.allocate(ModuleLink { module, next: self.get() }));
+            self.set(Arena::Mutable.allocate(ModuleLink { module, next: Link::new(self.get()) }));
         }
+    }
+
+    /// Takes modules off the list, and gives the memory that this leaves unused. Writers exclude each other.
+    pub fn remove(&self, is_dead: impl Fn(Ptr<Module>) -> bool) -> Vec<Block> {
+        self.unlink(|node| &node.next, |node| is_dead(node.module)).into_iter().map(Block::of).collect()
+    }
+
+    pub fn blocks(&self) -> impl Iterator<Item = Block> + use<> {
+        self.nodes().map(Block::of)
+    }
+
+    fn nodes(&self) -> impl Iterator<Item = Ptr<ModuleLink>> + use<> {
+        std::iter::successors(self.get(), |node| node.next.get())
     }
 }

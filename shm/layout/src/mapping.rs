@@ -46,6 +46,24 @@ pub fn map_private(range: Range<usize>) -> io::Result<()> {
     Ok(())
 }
 
+/// Zeroes `range` of a writable, shared mapping. Where it makes a large part of `unused` whole, the memory of that goes
+/// back to the system.
+///
+/// # Safety
+/// `unused` includes `range`, is zero elsewhere, and nothing accesses it meanwhile.
+pub unsafe fn clear(range: Range<usize>, unused: Range<usize>) {
+    const CHUNK_BYTES: usize = 64 << 10;
+    let start = unused.start.next_multiple_of(CHUNK_BYTES).max(range.start / CHUNK_BYTES * CHUNK_BYTES);
+    let end = (unused.end / CHUNK_BYTES * CHUNK_BYTES).min(range.end.next_multiple_of(CHUNK_BYTES));
+    // SAFETY: the chunks lie in `unused`, and a hole reads as zeros.
+    let is_punched = start < end && unsafe { madvise(start as *mut c_void, end - start, Advice::LinuxRemove) }.is_ok();
+    let rest = if is_punched { [range.start..start, end..range.end] } else { [range, 0..0] };
+    for part in rest.into_iter().filter(|part| !part.is_empty()) {
+        // SAFETY: the part lies in `range`.
+        unsafe { (part.start as *mut u8).write_bytes(0, part.len()) };
+    }
+}
+
 /// Creates and maps empty, writable metadata on the first call. The descriptor is what services attach to.
 pub fn create_metadata() -> io::Result<BorrowedFd<'static>> {
     static FILE: OnceLock<OwnedFd> = OnceLock::new();

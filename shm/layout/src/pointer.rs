@@ -179,6 +179,20 @@ impl<T: 'static> Link<T> {
         self.0.store(0, Ordering::Release);
     }
 
+    /// Takes nodes off the list that starts here and goes on through `next`, and gives them.
+    pub fn unlink(&self, next: impl Fn(&T) -> &Link<T>, is_dead: impl Fn(Ptr<T>) -> bool) -> Vec<Ptr<T>> {
+        let (mut link, mut dead) = (self, Vec::new());
+        while let Some(node) = link.get() {
+            if is_dead(node) {
+                link.0.store(next(node.get()).0.load(Ordering::Acquire), Ordering::Release);
+                dead.push(node);
+            } else {
+                link = next(node.get());
+            }
+        }
+        dead
+    }
+
     /// The target, which becomes `candidate` if there is none.
     pub fn get_or_set(&self, candidate: Ptr<T>) -> Ptr<T> {
         let _ = self.0.compare_exchange(0, candidate.address(), Ordering::AcqRel, Ordering::Acquire);

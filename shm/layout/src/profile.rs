@@ -59,6 +59,21 @@ impl Profile {
         Some((site.kind, &self.cells.as_slice()[site.first_cell as usize..end]))
     }
 
+    /// Empties the rows that count classes which have been unloaded.
+    pub fn forget_unloaded_classes(&self) {
+        for site in self.sites.iter().filter(|site| site.kind == SiteKind::Types) {
+            for [class, count] in self.cells[site.first_cell as usize..][..2 * TYPE_ROWS].as_chunks().0 {
+                // SAFETY: the first cell of a row is zero or the address of a class.
+                if unsafe { Ptr::<Class>::from_address(class.load(Ordering::Relaxed)) }
+                    .is_some_and(|it| it.is_unloaded())
+                {
+                    count.store(0, Ordering::Relaxed);
+                    class.store(0, Ordering::Relaxed);
+                }
+            }
+        }
+    }
+
     pub fn types_at(&self, bci: Bci) -> Option<TypeCounts> {
         let (_, cells) = self.cells_at(bci).filter(|(kind, _)| *kind == SiteKind::Types)?;
         // SAFETY: the site counts types.

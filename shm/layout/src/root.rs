@@ -11,6 +11,8 @@ use crate::{Arena, BasicType, Class, Link, Loader, Ptr, Symbol, Table};
 pub struct Root {
     pub(crate) arena_bytes: [AtomicU32; Arena::ALL.len()],
     pub symbols: Table<u32>,
+    /// Counts the pauses that have unloaded classes. A service then forgets what it knows by address.
+    pub unloadings: AtomicU32,
     pub boot_loader: Link<Loader>,
     /// The class defined last; `Class::previous` leads to the others.
     pub newest_class: Link<Class>,

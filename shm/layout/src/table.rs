@@ -5,10 +5,17 @@
 use std::marker::PhantomData;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
-use crate::{Arena, Link, Ptr, Slice};
+use crate::{Arena, Block, Link, Ptr, Slice};
 
 /// A hash in the upper half and an address in the lower, or zero.
-type Slots = Slice<AtomicU64>;
+type Slot = AtomicU64;
+
+#[repr(C)]
+struct Slots {
+    slots: Slice<Slot>,
+    /// The smaller ones that these replace, which readers may still be using.
+    outgrown: Option<Ptr<Slots>>,
+}
 
 /// All zeros is the empty table.
 #[repr(C)]
@@ -21,7 +28,7 @@ pub struct Table<T> {
 impl<T: 'static> Table<T> {
     #[inline]
     pub fn find(&self, hash: u32, matches: impl Fn(Ptr<T>) -> bool) -> Option<Ptr<T>> {
-        let slots = self.slots.get()?.as_slice();
+        let slots = self.slots.get()?.slots.as_slice();
         let mut index = hash as usize;
         loop {
             let slot = slots[index & (slots.len() - 1)].load(Ordering::Acquire);
@@ -41,23 +48,32 @@ impl<T: 'static> Table<T> {
 
     /// Makes room for `length` entries in all.
     pub fn reserve(&self, length: usize) -> &[AtomicU64] {
-        let old = self.slots.get().map_or(&[][..], |slots| slots.as_slice());
+        let old = self.current();
         if length * 3 < old.len() * 2 {
             return old;
         }
         // SAFETY: zero is a valid `AtomicU64`.
-        let grown: Slots = unsafe { Arena::Mutable.zeroed((length * 2).next_power_of_two().max(8)) };
+        let grown: Slice<Slot> = unsafe { Arena::Mutable.zeroed((length * 2).next_power_of_two().max(8)) };
         old.iter()
             .map(|slot| slot.load(Ordering::Relaxed))
             .filter(|&slot| slot != 0)
             .for_each(|slot| place(&grown, slot));
-        self.slots.set(Arena::Mutable.allocate(grown));
+        self.slots.set(Arena::Mutable.allocate(Slots { slots: grown, outgrown: self.slots.get() }));
         grown.as_slice()
     }
 
     pub fn entries(&self) -> impl Iterator<Item = Ptr<T>> + use<T> {
-        let slots = self.slots.get().map_or(&[][..], |slots| slots.as_slice());
-        slots.iter().filter_map(|slot| Self::entry(slot.load(Ordering::Acquire)))
+        self.current().iter().filter_map(|slot| Self::entry(slot.load(Ordering::Acquire)))
+    }
+
+    /// The table's own memory, without that of its entries.
+    pub fn blocks(&self) -> impl Iterator<Item = Block> + use<T> {
+        let all = std::iter::successors(self.slots.get(), |slots| slots.outgrown);
+        all.flat_map(|slots| [Block::of(slots), Block::of_slice(slots.slots)])
+    }
+
+    fn current(&self) -> &'static [Slot] {
+        self.slots.get().map_or(&[], |slots| slots.slots.as_slice())
     }
 
     fn entry(slot: u64) -> Option<Ptr<T>> {

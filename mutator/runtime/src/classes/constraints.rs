@@ -5,7 +5,8 @@ use craton_layout::{Class, Loader, Ptr, Symbol};
 use parking_lot::Mutex;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use crate::{JavaResult, Thread, Thrown, Weak};
+use super::modules;
+use crate::{JavaResult, Thread, Thrown};
 
 /// Loaders that must agree.
 type Group = Vec<Ptr<Loader>>;
@@ -23,7 +24,7 @@ pub(super) fn conflict(loader: Ptr<Loader>, class: Ptr<Class>) -> Option<Ptr<Cla
 pub(super) fn forget_dead_loaders() {
     GROUPS.lock().retain(|_, groups| {
         groups.retain_mut(|group| {
-            group.retain(|loader| Weak::from_index(loader.object).is_none_or(|object| !object.refers_to(None)));
+            group.retain(|&loader| !modules::is_dead(loader));
             group.len() > 1
         });
         !groups.is_empty()

@@ -9,7 +9,7 @@ use craton_options::LogTopics;
 use parking_lot::Mutex;
 
 use super::{constraints, mirrors, modules};
-use crate::{Handle, JavaResult, Thread, Thrown, offset, to_stderr, vm};
+use crate::{Handle, JavaResult, Thread, Thrown, offset, reclamation, to_stderr, vm};
 
 const INCOMPATIBLE: &str = "java/lang/IncompatibleClassChangeError";
 /// What each arena keeps free for profiles and for the class being defined.
@@ -68,16 +68,7 @@ pub(super) fn enlist(class: Ptr<Class>) {
 /// Takes classes off that list, and gives them.
 pub(super) fn delist(is_dead: impl Fn(Ptr<Class>) -> bool) -> Vec<Ptr<Class>> {
     let _alone = ENLISTING.lock();
-    let (mut link, mut dead) = (&root().newest_class, Vec::new());
-    while let Some(class) = link.get() {
-        if is_dead(class) {
-            link.set(class.previous.get().expect("the oldest class is permanent"));
-            dead.push(class);
-        } else {
-            link = &class.get().previous;
-        }
-    }
-    dead
+    root().newest_class.unlink(|class| &class.previous, is_dead)
 }
 
 impl Thread {
@@ -123,10 +114,8 @@ impl Thread {
     }
 
     pub(super) fn check_metadata_room(&self, file_bytes: usize) -> JavaResult<()> {
-        if Arena::ALL.iter().any(|arena| arena.remaining() < ARENA_RESERVE_BYTES + file_bytes) {
-            return Err(self.out_of_memory("Metaspace"));
-        }
-        Ok(())
+        let has_room = || Arena::ALL.iter().all(|arena| arena.remaining() >= ARENA_RESERVE_BYTES + file_bytes);
+        if self.make_metadata_room(has_room) { Ok(()) } else { Err(self.out_of_memory("Metaspace")) }
     }
 
     fn define_as_given(&self, definition: &Definition<'_>) -> JavaResult<(Ptr<Class>, bool)> {
@@ -162,6 +151,9 @@ impl Thread {
             return Ok((earlier, false));
         }
         enlist(class);
+        if class.is_unloadable() {
+            reclamation::note_growth();
+        }
         class.package.has_classes.store(true, Ordering::Relaxed);
         if class.shape == Shape::Mirror {
             self.create_early_mirrors()?;

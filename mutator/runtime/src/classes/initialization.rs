@@ -13,6 +13,11 @@ static FINISHED: Condvar = Condvar::new();
 /// What later attempts give as their cause.
 static FAILURES: Mutex<Vec<(Ptr<Class>, Global)>> = Mutex::new(Vec::new());
 
+/// The world is stopped.
+pub(super) fn forget_unloaded_failures() {
+    FAILURES.lock().extract_if(.., |(class, _)| class.is_unloaded()).for_each(|(_, summary)| summary.release());
+}
+
 impl Thread {
     /// On return the class is initialized, or this thread is initializing it.
     #[inline]

@@ -18,7 +18,7 @@ use craton_classfile::{ClassFile, ParseOptions};
 use craton_layout::{Class, Ptr};
 
 pub use definition::{Definition, Hidden, Transformed};
-pub use modules::ModuleDefinition;
+pub use modules::{ModuleDefinition, list_module};
 pub(crate) use unloading::unload_classes;
 
 /// Parses the class's file again; `None` for an array or a primitive type. Members are in the order of the class's.

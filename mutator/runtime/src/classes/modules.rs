@@ -2,8 +2,9 @@
 
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
-use craton_layout::{Arena, Link, Loader, LoaderKind, Module, Package, Ptr, Symbol, Table, root};
+use craton_layout::{Arena, Block, Link, Loader, LoaderKind, Module, ModuleLink, Package, Ptr, Symbol, Table, root};
 use parking_lot::Mutex;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::{Global, Handle, Thread, Weak, offset};
 
@@ -11,6 +12,10 @@ const CLASS_LOADER: &str = "java/lang/ClassLoader";
 
 /// Held to add a loader, module or package.
 static ADDING: Mutex<()> = Mutex::new(());
+/// The modules of the loaders that can die, the unnamed ones included.
+static MORTAL: Mutex<Vec<Ptr<Module>>> = Mutex::new(Vec::new());
+/// The lists that name such a module, each with the loader that owns it. Held to change any list.
+static LISTS: Mutex<FxHashMap<Ptr<Link<ModuleLink>>, Ptr<Loader>>> = Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
 
 pub struct ModuleDefinition<'a> {
     pub object: Handle,
@@ -23,8 +28,8 @@ pub struct ModuleDefinition<'a> {
     pub packages: &'a [Symbol],
 }
 
-fn new_module(loader: Ptr<Loader>, name: Option<Symbol>) -> Module {
-    Module {
+fn new_module(loader: Ptr<Loader>, name: Option<Symbol>) -> Ptr<Module> {
+    let module = Arena::Mutable.allocate(Module {
         name,
         version: None,
         location: None,
@@ -33,13 +38,17 @@ fn new_module(loader: Ptr<Loader>, name: Option<Symbol>) -> Module {
         reads: Link::default(),
         reads_all_unnamed: AtomicBool::new(false),
         is_open: false,
+    });
+    if loader.kind == LoaderKind::Other {
+        MORTAL.lock().push(module);
     }
+    module
 }
 
 fn new_loader(kind: LoaderKind, object: u32) -> Ptr<Loader> {
     let (classes, packages, unnamed_module) = (Table::default(), Table::default(), Link::default());
     let loader = Arena::Mutable.allocate(Loader { kind, object, classes, packages, unnamed_module });
-    loader.unnamed_module.set(Arena::Mutable.allocate(new_module(loader, None)));
+    loader.unnamed_module.set(new_module(loader, None));
     loader
 }
 
@@ -51,7 +60,7 @@ pub(super) fn create_boot_loader() {
     let loader = new_loader(LoaderKind::Boot, 0);
     root().symbols.reserve(16 << 10);
     root().boot_loader.set(loader);
-    let java_base = Arena::Mutable.allocate(new_module(loader, Some(Symbol::intern("java.base"))));
+    let java_base = new_module(loader, Some(Symbol::intern("java.base")));
     package(loader, Symbol::intern("java/lang"), Some(java_base));
 }
 
@@ -81,6 +90,43 @@ pub(super) fn package(loader: Ptr<Loader>, name: Symbol, module: Option<Ptr<Modu
             package
         })
     })
+}
+
+/// Adds `module` to what a module of `owner` reads, or to those that one of its packages is exported to.
+pub fn list_module(owner: Ptr<Loader>, list: &Link<ModuleLink>, module: Ptr<Module>) {
+    let mut lists = LISTS.lock();
+    list.add(module);
+    if module.loader.kind == LoaderKind::Other {
+        lists.insert(Ptr::to(list), owner);
+    }
+}
+
+/// Whether the collector has found the loader's object dead.
+pub(super) fn is_dead(loader: Ptr<Loader>) -> bool {
+    Weak::from_index(loader.object).is_some_and(|object| object.refers_to(None))
+}
+
+/// Forgets the dead loaders, after `purge` if there are any, and gives their memory. The world is stopped.
+pub(super) fn unload_loaders(purge: impl FnOnce()) -> Vec<Block> {
+    let dead: Vec<_> = MORTAL.lock().extract_if(.., |module| is_dead(module.loader)).collect();
+    let mut blocks = Vec::new();
+    if dead.is_empty() {
+        return blocks;
+    }
+    purge();
+    LISTS.lock().retain(|list, &mut owner| {
+        blocks.append(&mut list.remove(|module| is_dead(module.loader)));
+        !is_dead(owner)
+    });
+    for module in dead {
+        blocks.extend(module.reads.blocks().chain([Block::of(module)]));
+        Weak::from_index(module.object.load(Ordering::Relaxed)).into_iter().for_each(Weak::release);
+        if module.name.is_none() {
+            blocks.extend(module.loader.blocks());
+            Weak::from_index(module.loader.object).into_iter().for_each(Weak::release);
+        }
+    }
+    blocks
 }
 
 impl Thread {
@@ -139,7 +185,7 @@ impl Thread {
     pub fn define_module(&self, definition: ModuleDefinition<'_>) -> Ptr<Module> {
         let ModuleDefinition { object, loader, name, version, location, is_open, packages } = definition;
         let is_java_base = name == "java.base";
-        let module = if is_java_base { java_base() } else { Arena::Mutable.allocate(new_module(loader, Some(name))) };
+        let module = if is_java_base { java_base() } else { new_module(loader, Some(name)) };
         // SAFETY: the module is new, or it is `java.base`, which is defined while one thread runs Java code.
         let record = unsafe { module.unpublished() };
         (record.version, record.location, record.is_open) = (version, location, is_open);

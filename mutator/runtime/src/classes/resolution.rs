@@ -24,6 +24,11 @@ type Entry = (Ptr<Class>, u16);
 /// The first error of each entry that has failed, which every later attempt repeats (JVMS 5.4.3).
 static FAILURES: Mutex<FxHashMap<Entry, Global>> = Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
 
+/// The world is stopped.
+pub(super) fn forget_unloaded_failures() {
+    FAILURES.lock().extract_if(|(class, _), _| class.is_unloaded()).for_each(|(_, error)| error.release());
+}
+
 pub(super) fn member(class: Ptr<Class>, index: u16) -> MemberRef {
     class.pool.member(index).expect("verified code names a member")
 }
@@ -97,11 +102,12 @@ impl Thread {
         }
         resolve().or_else(|thrown| {
             let error = self.catch_only(thrown, "java/lang/LinkageError")?;
+            let kept = if class.is_unloadable() { self.without_traces(error)? } else { error };
             let mut failures = FAILURES.lock();
             if class.pool.resolved(index).ready.load(Relaxed) != 0 {
                 return Ok(());
             }
-            failures.entry((class, index)).or_insert_with(|| Global::new(error));
+            failures.entry((class, index)).or_insert_with(|| Global::new(kept));
             Err(self.throw_object(error))
         })
     }
@@ -124,6 +130,19 @@ impl Thread {
             entry.set_ready(usage);
         }
         Ok(())
+    }
+
+    /// A copy of an error and its cause that keeps the classes on their stacks from being unloaded no longer.
+    fn without_traces(&self, error: Handle) -> JavaResult<Handle> {
+        let cause_offset = offset!("java/lang/Throwable", "cause");
+        let bare = |original: Handle, cause: Option<Handle>| {
+            let copy = self.clone_object(original)?;
+            self.set_ref(copy, offset!("java/lang/Throwable", "backtrace"), None);
+            self.set_ref(copy, cause_offset, cause);
+            Ok(copy)
+        };
+        let cause = self.get_ref(error, cause_offset).filter(|cause| !cause.is(error));
+        bare(error, cause.map(|cause| bare(cause, None)).transpose()?)
     }
 
     /// Throws an error with the same class, message and cause, but the current stack.

@@ -3,14 +3,15 @@
 //! A mirror is kept by instances, frames and the loaders that have answered with the class. It keeps its own loader,
 //! array class, nest host and resolved constants.
 //!
-//! Invariant: the metadata of an unloaded class stays readable, so a stale pointer to it is harmless; its mirror is not.
+//! Invariant: the metadata of an unloaded class stays readable until `reclamation` releases it; its mirror does not. So
+//! whatever names a class across a safepoint keeps it alive, or is purged here.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use craton_layout::{Class, Loader, Ptr};
+use craton_layout::{Block, Class, Loader, Ptr, root};
 use craton_options::LogTopics;
 
-use super::{constraints, definition};
+use super::{constraints, definition, initialization, modules, resolution};
 use crate::{Handle, JavaResult, Thread, Vm, exec, to_stderr, vm};
 
 static UNLOADED_COUNT: AtomicU64 = AtomicU64::new(0);
@@ -22,7 +23,7 @@ impl Vm {
 }
 
 impl Thread {
-    /// The mirror of a class that nothing may be keeping alive, such as one from a stack trace or a profile.
+    /// The mirror of a class that nothing may be keeping alive, such as one from a profile.
     pub fn mirror_if_loaded(&self, class: Ptr<Class>) -> Option<Handle> {
         let mirror = Some(class.mirror()).filter(|_| !class.is_unloaded());
         self.handle(mirror.inspect(|&mirror| craton_heap::keep_alive(&self.block.heap, mirror)))
@@ -44,19 +45,23 @@ impl Thread {
     }
 }
 
-/// The world is stopped at the end of a marking.
-pub(crate) fn unload_classes(is_dead: &dyn Fn(u32) -> bool) {
+/// Gives the dead classes, and the memory of the dead loaders. The world is stopped at the end of a marking.
+pub(crate) fn unload_classes(is_dead: &dyn Fn(u32) -> bool) -> (Vec<Ptr<Class>>, Vec<Block>) {
     let dead = definition::delist(|class| class.is_unloadable() && is_dead(class.mirror().compressed()));
     for &class in &dead {
         class.set_unloaded();
-        craton_linker::remove_from_hierarchy(class);
         class.methods.pointers().for_each(exec::forget_reference_maps);
         if vm().log(LogTopics::CLASS) {
             to_stderr!("[class] {class} unloaded");
         }
     }
     if !dead.is_empty() {
-        constraints::forget_dead_loaders();
-        UNLOADED_COUNT.fetch_add(dead.iter().filter(|class| !class.is_array()).count() as u64, Ordering::Relaxed);
+        craton_linker::remove_from_hierarchy(&dead);
+        initialization::forget_unloaded_failures();
+        resolution::forget_unloaded_failures();
+        root().unloadings.fetch_add(1, Ordering::Release);
+        let is_counted = |class: &&Ptr<Class>| !class.is_array() && class.version_of.is_none();
+        UNLOADED_COUNT.fetch_add(dead.iter().filter(is_counted).count() as u64, Ordering::Relaxed);
     }
+    (dead, modules::unload_loaders(constraints::forget_dead_loaders))
 }

@@ -1,6 +1,6 @@
 //! The memory that generated code runs from, written through a second mapping.
 //!
-//! Invariant: code is complete before any thread can reach it, and its place is never reused.
+//! Invariant: code is complete before any thread can reach it, and its place is reused only once no frame is in it.
 
 use std::fmt::Display;
 use std::fs::File;
@@ -12,8 +12,9 @@ use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
 use craton_abi::calls::{CallJava, Leaf, RuntimeEntry, Stub};
 use craton_layout::address_map::{CALL_TABLES, CODE, CODE_WRITE_VIEW, CONSTANT_SLOTS};
 use craton_layout::mapping::{self, Protection, READ_WRITE};
-use craton_layout::{LoaderKind, Method, MethodFlags, Ptr};
+use craton_layout::{FreeRanges, LoaderKind, Method, MethodFlags, Ptr};
 use craton_templates::SharedCode;
+use parking_lot::Mutex;
 
 use super::Code;
 use crate::{Layers, vm};
@@ -27,6 +28,8 @@ pub(crate) struct CodeCache {
     shared: SharedCode,
     pub call_java: CallJava,
     next: AtomicUsize,
+    /// Below `next`.
+    free: Mutex<FreeRanges>,
     /// The compiled method in each granule.
     owners: &'static [AtomicPtr<Code>],
     perf_map: Option<File>,
@@ -58,6 +61,7 @@ impl CodeCache {
             // SAFETY: the stub has this signature.
             call_java: unsafe { std::mem::transmute::<usize, CallJava>(table_entry(Stub::CallJava.slot())) },
             next: AtomicUsize::new(CODE.start + shared.bytes.len().next_multiple_of(GRANULE_BYTES)),
+            free: Mutex::default(),
             // SAFETY: two zeroed slots for each granule are reserved for good, page-aligned.
             owners: unsafe { std::slice::from_raw_parts(crate::roots::reserve_slots(2 * granules).cast(), granules) },
             perf_map: wants_perf_map
@@ -85,13 +89,14 @@ impl CodeCache {
     #[inline]
     pub fn find(&self, pc: usize) -> Option<&'static Code> {
         let owner = self.owners.get(pc.wrapping_sub(CODE.start) / GRANULE_BYTES)?;
-        // SAFETY: the table holds null or leaked records.
+        // SAFETY: the table holds null, or records that last while any frame is in their code.
         unsafe { owner.load(Ordering::Acquire).as_ref() }
     }
 
     /// Room for a compiled method, unless the cache is full.
     pub(super) fn allocate(&self, bytes: usize) -> Option<usize> {
-        self.allocate_below(bytes, CODE.end - STUB_RESERVE_BYTES)
+        let reused = self.free.lock().take(bytes.next_multiple_of(GRANULE_BYTES), GRANULE_BYTES);
+        reused.or_else(|| self.allocate_below(bytes, CODE.end - STUB_RESERVE_BYTES))
     }
 
     fn allocate_below(&self, bytes: usize, limit: usize) -> Option<usize> {
@@ -100,7 +105,7 @@ impl CodeCache {
     }
 
     pub fn used_bytes(&self) -> usize {
-        self.next.load(Ordering::Relaxed) - CODE.start
+        self.next.load(Ordering::Relaxed) - CODE.start - self.free.lock().bytes()
     }
 
     pub(super) fn write(&self, address: usize, bytes: &[u8]) {
@@ -111,13 +116,23 @@ impl CodeCache {
     }
 
     pub(super) fn publish(&self, code: &'static Code) {
-        let range = code.start as usize..(code.start + code.size) as usize;
-        let granules = (range.start - CODE.start) / GRANULE_BYTES..(range.end - CODE.start).div_ceil(GRANULE_BYTES);
-        self.owners[granules]
-            .iter()
-            .for_each(|owner| owner.store(std::ptr::from_ref(code).cast_mut(), Ordering::Release));
+        self.set_owner(code, code);
         let tier = code.optimized().map_or("baseline", |maps| if maps.osr_bci.is_some() { "osr" } else { "optimized" });
+        let range = code.start as usize..(code.start + code.size) as usize;
         self.name(range, format_args!("{} [{tier}]", code.method));
+    }
+
+    /// Takes back the place of code that no thread can reach.
+    pub(super) fn release(&self, code: &Code) {
+        self.set_owner(code, std::ptr::null());
+        let start = code.start as usize;
+        self.free.lock().give(start..start + (code.size as usize).next_multiple_of(GRANULE_BYTES));
+    }
+
+    fn set_owner(&self, code: &Code, owner: *const Code) {
+        let first = (code.start as usize - CODE.start) / GRANULE_BYTES;
+        let granules = &self.owners[first..][..(code.size as usize).div_ceil(GRANULE_BYTES)];
+        granules.iter().for_each(|granule| granule.store(owner.cast_mut(), Ordering::Release));
     }
 
     fn name(&self, range: Range<usize>, name: impl Display) {

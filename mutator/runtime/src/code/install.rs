@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{Code, lifetime};
-use crate::{Handle, Thread, Vm, offset, to_stderr, vm};
+use crate::{Handle, Thread, Vm, offset, reclamation, to_stderr, vm};
 
 /// `push es`, which 64-bit mode lacks.
 const ILLEGAL_INSTRUCTION: u8 = 0x06;
@@ -37,12 +37,14 @@ enum Event {
 
 struct Registry {
     dependents: FxHashMap<Event, Vec<&'static Code>>,
-    /// Retired, but frames may still be running in it.
+    /// Calls no longer enter these, but frames may still be running in them.
+    retired: Vec<&'static Code>,
+    /// Those of `retired` whose frames have yet to be invalidated.
     doomed: Vec<&'static Code>,
 }
 
 static REGISTRY: Mutex<Registry> =
-    Mutex::new(Registry { dependents: FxHashMap::with_hasher(FxBuildHasher), doomed: Vec::new() });
+    Mutex::new(Registry { dependents: FxHashMap::with_hasher(FxBuildHasher), retired: Vec::new(), doomed: Vec::new() });
 
 impl Registry {
     fn report(&mut self, event: Event) {
@@ -62,6 +64,7 @@ impl Registry {
                 let _ = current.compare_exchange(code.start, 0, Ordering::AcqRel, Ordering::Relaxed);
             }
             refresh_entry(code.method);
+            self.retired.push(code);
             vm().layers.tiering.retired(code);
         }
     }
@@ -107,6 +110,9 @@ impl Thread {
     pub fn install(&self, compiled: CompiledMethod) -> Result<&'static Code, InstallError> {
         let code = self.scope(|| self.install_in_scope(compiled))?;
         code.optimized().iter().flat_map(|maps| &maps.kernels).for_each(|it| vm().layers.gpu.installed(it));
+        if has_retired_code() {
+            reclamation::note_growth();
+        }
         Ok(code)
     }
 
@@ -146,6 +152,7 @@ impl Thread {
             is_scoped,
             is_retired,
             is_invalid,
+            is_pinned: AtomicBool::new(false),
         }));
         cache.publish(code);
         lifetime::watch(code);
@@ -236,10 +243,23 @@ impl Thread {
     }
 }
 
-/// Retires and invalidates code at once. The world is stopped.
-pub(super) fn discard(code: &'static Code) {
-    code.retire();
-    invalidate(code);
+pub(super) fn has_retired_code() -> bool {
+    !REGISTRY.lock().retired.is_empty()
+}
+
+/// Forgets the retired code that `is_unused` picks, and gives it. The world is stopped.
+pub(super) fn take_retired(is_unused: impl Fn(&Code) -> bool) -> Vec<&'static Code> {
+    let registry = &mut *REGISTRY.lock();
+    let unused: Vec<_> = registry.retired.extract_if(.., |code| is_unused(code)).collect();
+    if !unused.is_empty() {
+        let stays = |code: &&'static Code| code.is_current() || !is_unused(code);
+        registry.doomed.retain(stays);
+        registry.dependents.retain(|_, dependents| {
+            dependents.retain(stays);
+            !dependents.is_empty()
+        });
+    }
+    unused
 }
 
 /// The world is stopped, so every frame of the code is at one of its sites.

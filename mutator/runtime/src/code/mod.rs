@@ -14,9 +14,10 @@ pub(crate) use cache::{CodeCache, table_entry};
 pub(crate) use constants::visit_constants;
 pub use install::InstallError;
 pub(crate) use install::add_to_hierarchy;
-pub(crate) use lifetime::{unload_code, visit_live_constants};
+pub(crate) use lifetime::{DeadCode, unload_code, visit_live_constants};
 
-/// A compiled method in the code cache.
+/// A compiled method in the code cache. A reference to it lasts while it is current, or a frame is in it, or no
+/// safepoint is reached.
 pub struct Code {
     pub method: Ptr<Method>,
     pub start: u32,
@@ -32,6 +33,8 @@ pub struct Code {
     is_retired: AtomicBool,
     /// A fact has ceased to hold, so frames must not go on in this code.
     is_invalid: AtomicBool,
+    /// A frame of it has left the stack, so a search of the stacks cannot tell that it is unused.
+    is_pinned: AtomicBool,
 }
 
 impl Code {
@@ -43,6 +46,14 @@ impl Code {
     /// Whether its frames deoptimize when control returns to them. That begins only at a safepoint.
     pub fn is_invalid(&self) -> bool {
         self.is_invalid.load(Ordering::Acquire)
+    }
+
+    /// Keeps the code for as long as its classes live.
+    #[inline]
+    pub(crate) fn pin(&self) {
+        if !self.is_pinned.load(Ordering::Relaxed) {
+            self.is_pinned.store(true, Ordering::Relaxed);
+        }
     }
 
     pub fn optimized(&self) -> Option<&OptimizedMaps> {

@@ -155,6 +155,7 @@ impl Thread {
         let gather = |frame: &Frame| {
             frame.for_each_reference(&mut |place| places.push(place));
             frame.for_each_unloadable_mirror(|mirror| mirrors.push(mirror));
+            frame.pin_code();
         };
         let (entry, is_virtual_thread) = match self.walk_to_entry(gather) {
             Ok(found) => found,

@@ -85,6 +85,20 @@ impl Frame {
         Frame::at(anchor.calling_sp(), pc, (anchor.call != RuntimeCall::StackOverflow).then_some(registers))
     }
 
+    #[inline]
+    fn code(&self) -> Option<&'static Code> {
+        match self.kind {
+            FrameKind::Standard { baseline, .. } => baseline,
+            FrameKind::Optimized(optimized) => Some(optimized.code),
+        }
+    }
+
+    /// The frame is about to leave the stack, and may come back.
+    #[inline]
+    pub fn pin_code(&self) {
+        self.code().into_iter().for_each(Code::pin);
+    }
+
     /// Where its return address is.
     #[inline]
     pub fn end(&self) -> usize {
@@ -153,6 +167,11 @@ impl Thread {
         let anchor = |pointer: *const Anchor| unsafe { pointer.as_ref() };
         let anchors = std::iter::successors(anchor(self.anchor.get()), move |inner| anchor(inner.previous));
         anchors.flat_map(|anchor| std::iter::successors(Frame::of_anchor(anchor), Frame::caller))
+    }
+
+    /// The compiled code of each frame. The thread is this one, or is stopped.
+    pub(crate) fn running_code(&self) -> impl Iterator<Item = &'static Code> {
+        self.frames().filter_map(|frame| frame.code())
     }
 
     /// The code of the innermost frame, if that may be relying on an earlier check of an arena.

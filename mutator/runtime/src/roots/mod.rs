@@ -7,7 +7,7 @@ mod world;
 pub use global::{Global, Weak};
 pub(crate) use handle::HandleStack;
 pub use handle::{Handle, Primitive};
-pub(crate) use world::request_progress;
+pub(crate) use world::{request_marking, request_progress};
 
 /// Reserves zeroed slots at a stable address; only those that are used take memory.
 pub(crate) fn reserve_slots(count: usize) -> *mut u32 {

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use craton_abi::thread::HeapLocal;
 use craton_heap::{Cause, World};
@@ -11,11 +12,12 @@ use rustc_hash::FxHashMap;
 
 use super::global::{STRONG, WEAK};
 use crate::thread::Event;
-use crate::{Handle, Thread, code, monitors, vm};
+use crate::{Handle, Thread, code, monitors, reclamation, vm};
 
 /// The head of the list of references that wait for the reference handler, compressed.
 static PENDING: Mutex<u32> = Mutex::new(0);
 static PENDING_ADDED: Condvar = Condvar::new();
+static WANTS_MARKING: AtomicBool = AtomicBool::new(false);
 
 struct Stopped<'a> {
     threads: &'a [&'static Thread],
@@ -39,8 +41,7 @@ impl World for Stopped<'_> {
     }
 
     fn unload(&mut self, is_dead: &dyn Fn(u32) -> bool) {
-        code::unload_code(is_dead);
-        crate::classes::unload_classes(is_dead);
+        reclamation::bury(self.threads, is_dead);
     }
 
     fn visit_unconditional_roots(&mut self, visit: &mut dyn FnMut(&mut u32)) {
@@ -89,7 +90,7 @@ impl Thread {
                 PENDING_ADDED.notify_all();
             }
         };
-        self.stop_the_world_if(is_needed, collect).is_some()
+        self.stop_the_world_if(is_needed, collect).inspect(|()| reclamation::after_pause()).is_some()
     }
 
     /// Visits each strongly reachable object once. `threads` are all threads, and they are stopped.
@@ -124,6 +125,12 @@ impl Thread {
     }
 }
 
+/// Starts a major cycle soon, unless one is running.
+pub(crate) fn request_marking() {
+    WANTS_MARKING.store(true, Ordering::Relaxed);
+    request_progress();
+}
+
 /// Has a thread of the VM's own run the pause that the heap is waiting for, as the program may be idle.
 pub(crate) fn request_progress() {
     static REQUESTED: OnceLock<&'static Event> = OnceLock::new();
@@ -134,7 +141,8 @@ pub(crate) fn request_progress() {
             let thread = Thread::attach();
             loop {
                 thread.blocked(|| requested.wait(None));
-                thread.collect(Cause::Progress);
+                let wants_marking = WANTS_MARKING.swap(false, Ordering::Relaxed);
+                thread.collect(if wants_marking { Cause::Metadata } else { Cause::Progress });
             }
         });
         requested
