@@ -102,6 +102,8 @@ pub struct Function {
     /// What the function assumes.
     pub facts: Vec<Fact>,
     pub removed_checks: Vec<RemovedCheck>,
+    /// The decisions on loops, if they are to be printed.
+    pub remarks: Option<Vec<String>>,
     /// Once the passes end: the reachable blocks in the order to emit them, with loops contiguous and cold blocks last.
     pub layout: Vec<Block>,
     constants: FxHashMap<Const, Value>,
@@ -178,6 +180,7 @@ impl Function {
             switch_tables: PrimaryMap::new(),
             facts: Vec::new(),
             removed_checks: Vec::new(),
+            remarks: None,
             layout: Vec::new(),
             constants: FxHashMap::default(),
         };

@@ -13,6 +13,7 @@ mod memory;
 mod op;
 mod query;
 pub mod ranges;
+mod remarks;
 mod stamp;
 mod state;
 mod text;

@@ -19,14 +19,19 @@ pub fn compile(
     let mut oracle = Oracle::new(heap);
     let mut function = frontend.build(&mut oracle, method, osr_bci)?;
     function.facts = oracle.finish().0;
-    let host = Cpu::host();
+    let host = if settings.avoid_avx { Cpu::BASELINE } else { Cpu::host() };
     let cpu = Cpu { avx512: host.avx512 && !settings.avoid_avx512, ..host };
     function.vector_unit = cpu.vector_unit();
+    function.remarks = settings.print_loops.then(Vec::new);
     let passes = craton_passes::Settings { verify: settings.verify_ir, print: settings.print_ir };
     let kernels = match settings.gpu {
         true => gpu::optimize(&mut function, settings, passes)?,
         false => craton_passes::optimize(&mut function, passes).map(|()| Vec::new())?,
     };
+    if let Some(remarks) = function.remarks.take() {
+        let text: String = remarks.iter().map(|remark| format!("[loops] {method}: {remark}\n")).collect();
+        eprint!("{text}");
+    }
     let mut compiled = craton_x64::compile_with(&function, Options { cpu, verify: settings.verify_ir })?;
     if let Tier::Optimized(maps) = &mut compiled.tier {
         maps.kernels = kernels;

@@ -53,6 +53,8 @@ pub struct VmOptions {
     pub verify_ir: bool,
     /// `-XX:UseAVX` below 3: compiled code leaves AVX-512 alone.
     pub avoid_avx512: bool,
+    /// `-XX:UseAVX` below 2: optimized code keeps to x86-64-v2.
+    pub avoid_avx: bool,
     /// `--verify-heap`: check the heap's invariants around every collection.
     pub verify_heap: bool,
     pub log: LogTopics,

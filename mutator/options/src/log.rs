@@ -25,6 +25,8 @@ bitflags::bitflags! {
         const INLINING = 1 << 8;
         /// What the cache gives and refuses.
         const CACHE = 1 << 9;
+        /// What the optimizing compiler does to each loop, or why it does not.
+        const LOOPS = 1 << 10;
     }
 }
 

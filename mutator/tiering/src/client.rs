@@ -66,7 +66,9 @@ fn settings() -> Settings {
     Settings {
         verify_ir: vm().options.verify_ir,
         avoid_avx512: vm().options.avoid_avx512,
+        avoid_avx: vm().options.avoid_avx,
         print_inlining: vm().log(LogTopics::INLINING),
+        print_loops: vm().log(LogTopics::LOOPS),
         print_ir: vm().log(LogTopics::IR),
         print_assembly: vm().log(LogTopics::ASM),
         gpu: vm().options.gpu.finds_kernels(),

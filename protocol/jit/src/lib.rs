@@ -39,7 +39,9 @@ pub enum Reply {
 pub struct Settings {
     pub verify_ir: bool,
     pub avoid_avx512: bool,
+    pub avoid_avx: bool,
     pub print_inlining: bool,
+    pub print_loops: bool,
     pub print_ir: bool,
     pub print_assembly: bool,
     /// Loops that can run on a GPU become kernels.
