@@ -89,14 +89,14 @@ def _watch(pid: int, start: float, limit: float, sampled: Path | None) -> int:
         while (elapsed := time.monotonic() - start) < limit:
             pause = limit - elapsed
             if sampled:
-                peak = max(peak, sum(_proportional_bytes(each, sampled) for each in _descendants(os.getpid())))
+                peak = max(peak, sum(_proportional_bytes(each, sampled) for each in descendants(os.getpid())))
                 pause = min(max(elapsed / 100, SHORTEST_SAMPLING_SECONDS), LONGEST_SAMPLING_SECONDS)
             if select.select([ended], [], [], pause)[0]:
                 return peak
     raise RunFailed(f"no end after {limit:g} s")
 
 
-def _descendants(pid: int) -> Iterator[int]:
+def descendants(pid: int) -> Iterator[int]:
     children: list[str] = []
     # A process or thread may end at any point of the walk.
     with suppress(OSError):
@@ -105,7 +105,7 @@ def _descendants(pid: int) -> Iterator[int]:
                 children += Path(f"/proc/{pid}/task/{thread}/children").read_text().split()
     for child in map(int, children):
         yield child
-        yield from _descendants(child)
+        yield from descendants(child)
 
 
 def _proportional_bytes(pid: int, executable: Path) -> int:
@@ -125,7 +125,7 @@ def _collect_descendants() -> bool:
                 continue
             if time.monotonic() > deadline:
                 killed = True
-                for pid in list(_descendants(os.getpid())):
+                for pid in list(descendants(os.getpid())):
                     with suppress(ProcessLookupError):
                         os.kill(pid, signal.SIGKILL)
             time.sleep(0.002)
