@@ -2,7 +2,7 @@
 
 use std::os::unix::process::CommandExt;
 
-use craton_tests::{Worker, craton, eventually, process, services_of};
+use craton_tests::{Worker, craton, eventually, proc_folder, process, services_of};
 use rustix::process::{Pid, Signal, kill_process, set_child_subreaper};
 use tempfile::TempDir;
 
@@ -80,4 +80,8 @@ fn services_are_no_children_of_a_vm_that_adopts_orphans() {
     let vm = Pid::from_raw(worker.vm.pid().cast_signed());
     eventually("the adoption", || services_of(worker.vm.pid()).into_iter().find(|service| service.parent == vm));
     assert_eq!(worker.vm.ask("children"), "0");
+
+    let orphans = services_of(worker.vm.pid());
+    kill_process(worker.service("craton-super", None), Signal::KILL).unwrap();
+    eventually("no zombie", || orphans.iter().all(|orphan| !proc_folder(orphan.pid).exists()).then_some(()));
 }

@@ -43,6 +43,7 @@ pub fn run() -> anyhow::Result<()> {
         for slot in &mut slots {
             slot.advance(poll.registry(), &ledger)?;
         }
+        craton_faults::point("wait");
         let deadline = slots.iter().filter_map(Slot::deadline).min();
         match poll.poll(&mut events, deadline.map(|time| time.saturating_duration_since(Instant::now()))) {
             Err(error) if error.kind() != io::ErrorKind::Interrupted => return Err(error.into()),

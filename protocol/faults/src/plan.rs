@@ -56,6 +56,7 @@ fn act(action: &str) -> Option<Mischief> {
         "segv" => write_to(8),
         "write-heap" => write_to(OLD_SPACE.start),
         "write-metadata" => write_to(METADATA.start),
+        "trespass" => trespass(),
         "panic" => panic!("an injected fault"),
         "exit" => std::process::exit(1),
         "loop" => loop {
@@ -75,6 +76,23 @@ fn act(action: &str) -> Option<Mischief> {
 fn raise(signal: i32) {
     // SAFETY: neither signal that is raised here has a handler.
     unsafe { libc::raise(signal) };
+}
+
+/// Makes a harmless call of each kind that a service may not, and prints those that the kernel has refused.
+fn trespass() {
+    let is_refused = |result: i64| result == -1 && std::io::Error::last_os_error().raw_os_error() == Some(libc::ENOSYS);
+    // SAFETY: the paths are C strings. The root folder is no program, and signal 0 is not delivered.
+    let calls = unsafe {
+        [
+            ("open", is_refused(libc::open(c"/".as_ptr(), libc::O_RDONLY).into())),
+            ("socket", is_refused(libc::socket(libc::AF_INET, libc::SOCK_STREAM, 0).into())),
+            ("exec", is_refused(libc::syscall(libc::SYS_execve, c"/".as_ptr(), 0, 0))),
+            ("signal", is_refused(libc::kill(libc::getpid(), 0).into())),
+        ]
+    };
+    let refused: Vec<_> = calls.into_iter().filter_map(|(name, is_refused)| is_refused.then_some(name)).collect();
+    let line = format!("refused: {}\n", refused.join(" "));
+    eprint!("{line}");
 }
 
 /// Asks for the page to become writable, and writes to it.

@@ -7,16 +7,14 @@ use std::io::{self, PipeReader, PipeWriter, Read, Write};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::os::unix::process::CommandExt;
 use std::process::Child;
-use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::io::retry_on_intr;
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 
 use crate::control::{PacketSocket, SUPERVISOR_NAME, is_readable, own_executable, own_pidfd};
 use crate::handshake::{PATIENCE, WAIT};
-use crate::{Cause, Ledger, ServiceProcess};
+use crate::{Cause, Ledger, ServiceProcess, Watchdog};
 
-/// The supervisor is not our child, so nothing reports that it has been stopped.
-const LOOK_INTERVAL: Duration = Duration::from_millis(250);
 /// From `<asm-generic/fcntl.h>`.
 const F_SETSIG: i32 = 10;
 
@@ -25,6 +23,7 @@ pub(crate) struct Generation {
     /// What the supervisor and its services print.
     output: PipeReader,
     lifeline: PipeWriter,
+    group: Pid,
 }
 
 impl Generation {
@@ -47,19 +46,24 @@ impl Generation {
         // and then there is nothing to collect.
         let _ = child.kill();
         let _ = child.wait();
-        Ok((Self { process: process?, output, lifeline }, control))
+        Ok((Self { process: process?, output, lifeline, group: Pid::from_child(&child) }, control))
     }
 
     /// Copies the output to standard error until the supervisor and its services are dead.
     pub fn attend(mut self) -> Cause {
-        let mut buffer = [0; 4096];
+        let (mut buffer, mut watchdog) = ([0; 4096], Watchdog::default());
         let cause = loop {
-            if !is_readable(self.output.as_fd(), LOOK_INTERVAL) {
-                match () {
-                    () if self.process.has_ended() => break Cause::Killed,
-                    () if self.process.is_stopped() => break Cause::Stopped,
-                    () => continue,
+            // The supervisor is not our child, so nothing reports that it has been stopped.
+            if !is_readable(self.output.as_fd(), Watchdog::INTERVAL) {
+                match self.process.state() {
+                    _ if self.process.has_ended() => break Cause::Killed,
+                    Some('T') => break Cause::Stopped,
+                    // A healthy one sleeps nearly all the time.
+                    Some('S') => watchdog = Watchdog::default(),
+                    _ if watchdog.is_hung(&self.process) => break Cause::Hung,
+                    _ => {}
                 }
+                continue;
             }
             match self.output.read(&mut buffer) {
                 // A closed standard error must not block the services, so what it refuses is dropped.
@@ -69,7 +73,10 @@ impl Generation {
             }
         };
         drop(self.lifeline);
-        self.process.reap();
+        // PID 1 adopts the supervisor, and then its services. While they are uncollected, the number means this group.
+        if self.process.end_and_tell_if_child() {
+            while retry_on_intr(|| waitid(WaitId::Pgid(Some(self.group)), WaitIdOptions::EXITED)).is_ok() {}
+        }
         cause
     }
 }

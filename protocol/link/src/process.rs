@@ -64,19 +64,20 @@ impl ServiceProcess {
         let _ = pidfd_send_signal(&self.pidfd, Signal::KILL);
     }
 
-    /// Ends the instance and collects its status, if it has become our child as an orphan does to PID 1.
-    pub(crate) fn reap(&self) {
+    /// If it has become our child, as an orphan does to PID 1, this also waits for its end. It collects no status.
+    pub(crate) fn end_and_tell_if_child(&self) -> bool {
         self.kill();
-        let _ = retry_on_intr(|| waitid(WaitId::PidFd(self.pidfd.as_fd()), WaitIdOptions::EXITED));
+        let options = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
+        retry_on_intr(|| waitid(WaitId::PidFd(self.pidfd.as_fd()), options)).is_ok()
     }
 
     pub(crate) fn has_ended(&self) -> bool {
         is_readable(self.pidfd.as_fd(), Duration::ZERO)
     }
 
-    /// By a signal, and not by a debugger.
-    pub(crate) fn is_stopped(&self) -> bool {
-        state_of(Path::new(&format!("/proc/{}", self.pid))) == Some('T')
+    /// As `ps` shows it: `S` if asleep, and `T` if stopped by a signal and not by a debugger.
+    pub(crate) fn state(&self) -> Option<char> {
+        state_of(Path::new(&format!("/proc/{}", self.pid)))
     }
 
     /// Whether no thread runs, or waits for a processor, a disk or a debugger.

@@ -33,9 +33,9 @@ struct Shared {
     supervisor_ends: Mutex<[u64; Cause::ALL.len()]>,
     has_warned: AtomicBool,
     ledger: OnceLock<Arc<Ledger>>,
-    /// The instance of each kind that took the latest link.
-    linked: Mutex<[Option<ServiceProcess>; ServiceKind::ALL.len()]>,
-    /// How many sound messages have come over that link.
+    /// The supervisor has been killed because a link took too long.
+    is_overdue: AtomicBool,
+    /// How many sound messages have come over the latest link of each kind.
     received: Mutex<[Arc<AtomicU64>; ServiceKind::ALL.len()]>,
 }
 
@@ -116,14 +116,13 @@ impl Services {
         let link = match offer::<S>(&near, fds, ledger) {
             Err(LinkError::Broken(error)) if error.kind() == io::ErrorKind::TimedOut => {
                 // Either it or the new instance hangs, and that ends both.
+                self.0.is_overdue.store(true, Ordering::Relaxed);
                 supervisor.kill();
                 Err(LinkError::Disconnected)
             }
             result => result,
         }?;
         self.0.received.lock()[S::KIND as usize] = Arc::clone(&link.replies.received);
-        let replaced = self.0.linked.lock()[S::KIND as usize].replace(link.process.clone());
-        replaced.inspect(ServiceProcess::reap);
         Ok(link)
     }
 
@@ -174,7 +173,8 @@ impl Shared {
                         Supervisor::Running { control: Arc::new(control), process: generation.process.clone() };
                     drop(supervisor);
                     self.supervisor_changed.notify_all();
-                    let cause = generation.attend();
+                    let seen = generation.attend();
+                    let cause = if self.is_overdue.swap(false, Ordering::Relaxed) { Cause::Hung } else { seen };
                     *self.supervisor.lock() = Supervisor::Starting;
                     ledger.note_orphans();
                     self.supervisor_ends.lock()[cause as usize] += 1;
@@ -183,7 +183,8 @@ impl Shared {
                 // It did start, so the next may live.
                 Err(error) if has_died(&error) && stillborn < CONNECT_ATTEMPTS => {
                     drop(supervisor);
-                    self.supervisor_ends.lock()[Cause::Killed as usize] += 1;
+                    let cause = if error.kind() == io::ErrorKind::TimedOut { Cause::Hung } else { Cause::Killed };
+                    self.supervisor_ends.lock()[cause as usize] += 1;
                     stillborn += 1;
                 }
                 Err(error) => {

@@ -99,4 +99,8 @@ fn is_confined() {
         assert!(read("limits").lines().any(|line| line.starts_with("Max data size") && line.contains("1073741824")));
         assert!(read("maps").lines().any(|line| line.contains(" r--s ") && line.contains("craton-metadata")));
     }
+    victim.strike("craton-jit optimize trespass");
+    victim.strike("craton-gc slice trespass");
+    let complaints = eventually("both reports", || Some(victim.complaints()).filter(|lines| lines.len() == 2));
+    assert_eq!(complaints, ["refused: open socket exec signal"; 2]);
 }

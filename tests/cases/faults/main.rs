@@ -3,6 +3,7 @@
 
 mod gc;
 mod jit;
+mod mutator;
 mod soak;
 mod supervisor;
 
@@ -57,6 +58,6 @@ fn trials(key: &'static str, process: &'static str, faults: &[Fault]) -> Vec<Tri
 }
 
 fn main() {
-    let trials = [jit::trials(), gc::trials(), supervisor::trials(), vec![soak::trial()]];
+    let trials = [jit::trials(), gc::trials(), supervisor::trials(), mutator::trials(), vec![soak::trial()]];
     libtest_mimic::run(&Arguments::from_args(), trials.into_iter().flatten().collect()).exit()
 }

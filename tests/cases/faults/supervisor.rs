@@ -10,12 +10,12 @@ use crate::{Fault, trial};
 const FAULTS: &[Fault] = &[
     ("start", "kill", Some("killed")),
     ("start", "stop", None),
-    ("start", "loop", Some("killed")),
+    ("start", "loop", Some("hung")),
     ("spawn", "kill", Some("killed")),
     ("spawn", "segv", Some("killed")),
     ("request", "kill", Some("killed")),
     ("request", "stop", Some("stopped")),
-    ("request", "loop", Some("killed")),
+    ("request", "loop", Some("hung")),
     ("request", "grow", Some("killed")),
     ("request", "write-heap", Some("killed")),
     ("offer", "kill", Some("killed")),
@@ -26,6 +26,18 @@ pub fn trials() -> Vec<Trial> {
     trials.push(trial("supervisor::no_service_at_all".into(), no_service_at_all));
     trials.push(trial("supervisor::stopped_processes_end_with_the_vm".into(), stopped_processes_end_with_the_vm));
     trials
+        .push(trial("supervisor::a_loop_is_noticed_with_no_link_wanted".into(), a_loop_is_noticed_with_no_link_wanted));
+    trials
+}
+
+fn a_loop_is_noticed_with_no_link_wanted() {
+    let mut victim = Victim::healthy();
+    let supervisor = victim.worker.service("craton-super", None);
+    victim.set('1', "craton-super wait loop");
+    // This only wakes it.
+    kill_process(supervisor, Signal::CHILD).unwrap();
+    eventually("its end", || process(supervisor).is_none().then_some(()));
+    victim.assert_survives("supervisor", Some("hung"));
 }
 
 fn no_service_at_all() {
