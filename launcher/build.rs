@@ -8,6 +8,8 @@ const EXPORTED_PREFIXES: [&str; 3] = ["JVM_", "JNI_", "jio_"];
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
     println!("cargo::rustc-link-arg-bins=-Wl,-soname,libjvm.so");
+    // The cache tells builds apart by it.
+    println!("cargo::rustc-link-arg-bins=-Wl,--build-id");
     for prefix in EXPORTED_PREFIXES {
         println!("cargo::rustc-link-arg-bins=-Wl,--export-dynamic-symbol={prefix}*");
     }

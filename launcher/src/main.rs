@@ -1,6 +1,7 @@
 //! The `craton` executable: the mutator when a user starts it, and the supervisor or a service when Craton does.
 
 use std::env;
+use std::fmt::Display;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
@@ -13,7 +14,7 @@ pub fn main() -> ExitCode {
         ServiceKind::Jit => craton_jit::serve(rendezvous),
         ServiceKind::Gc => craton_collector::serve(rendezvous),
     });
-    served.or_else(craton_broker::run_if_spawned).unwrap_or_else(launch)
+    served.or_else(craton_broker::run_if_spawned).or_else(craton_cache::run_if_spawned).unwrap_or_else(launch)
 }
 
 fn launch() -> ExitCode {
@@ -27,13 +28,16 @@ fn launch() -> ExitCode {
             options.gpu.lacks_driver = options.gpu.mode != GpuMode::Off && !craton_broker::has_driver();
             craton_boot::run(*options, Services::new())
         }
-        Ok(Command::GpuStatus) => match craton_broker::status() {
-            Ok(text) => print(io::stdout(), &text),
-            Err(error) => {
-                print(io::stderr(), &format!("Error: cannot ask the GPU broker: {error:#}\n"));
-                return ExitCode::FAILURE;
-            }
-        },
+        Ok(Command::GpuStatus) => return report(craton_broker::status(), "ask the GPU broker"),
+        Ok(Command::CacheList(folder)) => {
+            return report(craton_cache::list(&folder), format_args!("use the cache {}", folder.display()));
+        }
+        Ok(Command::CacheClean(folder)) => {
+            return report(craton_cache::clean(&folder), format_args!("clean the cache {}", folder.display()));
+        }
+        Ok(Command::Inspect { file, as_json }) => {
+            return report(craton_cache::inspect(&file, as_json), format_args!("use {}", file.display()));
+        }
         Ok(Command::Replay(file)) => {
             if let Err(error) = craton_jit::replay(&file) {
                 print(io::stderr(), &format!("Error: {error:#}\n"));
@@ -49,6 +53,15 @@ fn launch() -> ExitCode {
         }
     }
     ExitCode::SUCCESS
+}
+
+/// Prints what a command has found, or why it could not do its `task`.
+fn report(result: Result<String, impl Display>, task: impl Display) -> ExitCode {
+    match &result {
+        Ok(text) => print(io::stdout(), text),
+        Err(error) => print(io::stderr(), &format!("Error: cannot {task}: {error:#}\n")),
+    }
+    if result.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
 /// A closed stream, as in `craton --help | head -1`, is no reason to panic.

@@ -70,6 +70,8 @@ pub fn craton() -> Command {
 fn run_command(executable: &Path) -> Command {
     let mut command = isolated(executable);
     command.arg("run").env("CRATON_JDK", &*JDK);
+    // So that no test depends on an earlier one. The tests of the cache name a folder of their own.
+    command.env("CRATON_CACHE_DIR", "/dev/null/no-cache");
     command
 }
 

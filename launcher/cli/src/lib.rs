@@ -33,6 +33,15 @@ pub enum Command {
     /// Repeats the compilation that the file holds.
     Replay(PathBuf),
     GpuStatus,
+    /// Lists the files in this cache folder.
+    CacheList(PathBuf),
+    /// Removes them.
+    CacheClean(PathBuf),
+    /// Checks a cache file, and reports its sections.
+    Inspect {
+        file: PathBuf,
+        as_json: bool,
+    },
     /// Prints `text` and succeeds.
     Print {
         text: String,
@@ -89,6 +98,13 @@ pub fn parse(arguments: Vec<OsString>, context: &mut Context) -> Result<Command,
             (Some(word), None) if word == "status" => Ok(Command::GpuStatus),
             _ => Err(LaunchError::launcher("Usage: craton gpu status")),
         },
+        "cache" => cache(&arguments.collect::<Vec<_>>(), context),
+        "inspect" => match arguments.partition::<Vec<_>, _>(|word| word == "--json") {
+            (json, files) if files.len() == 1 => {
+                Ok(Command::Inspect { file: (&files[0]).into(), as_json: !json.is_empty() })
+            }
+            _ => Err(LaunchError::launcher("Usage: craton inspect [--json] <file>")),
+        },
         "jdk" => print(format!("{}\n", jdk::find(None, context)?.home.display())),
         "help" | "--help" | "-h" => print(USAGE.into()),
         "--version" | "-V" => print(format!("craton {}\n", env!("CARGO_PKG_VERSION"))),
@@ -96,6 +112,16 @@ pub fn parse(arguments: Vec<OsString>, context: &mut Context) -> Result<Command,
             "Error: unknown command '{other}'\nJava's options and the program go after 'craton run'; see 'craton --help'."
         ))),
     }
+}
+
+fn cache(arguments: &[OsString], context: &Context) -> Result<Command, LaunchError> {
+    let command = match arguments {
+        [word] if word == "list" => Command::CacheList,
+        [word] if word == "clean" => Command::CacheClean,
+        _ => return Err(LaunchError::launcher("Usage: craton cache list|clean")),
+    };
+    let none = || LaunchError::launcher("Error: there is no cache; set CRATON_CACHE_DIR, XDG_CACHE_HOME or HOME");
+    context.cache_folder().map(command).ok_or_else(none)
 }
 
 fn run(launch: Launch, context: &mut Context) -> Result<Command, LaunchError> {

@@ -4,11 +4,15 @@ mod library;
 mod program;
 mod stats;
 
+use craton_cache::Session;
 use craton_link::Services;
-use craton_options::VmOptions;
-use craton_runtime::{Layers, Thread, Vm, to_stdout};
+use craton_options::{LogTopics, VmOptions};
+use craton_runtime::{Layers, Thread, Vm, to_stderr, to_stdout, vm};
 
 pub fn run(options: VmOptions, services: Services) -> ! {
+    if options.makes_boot_snapshot {
+        craton_cache::take_writer_name();
+    }
     // Like `java`, leave the process's first thread idle: its stack cannot take the size of `-Xss`.
     let main = Thread::os_thread("main", options.thread_stack_size()).spawn(move || run_main(options, services));
     match main.map(|main| main.join()) {
@@ -22,6 +26,14 @@ fn fail(reason: impl std::fmt::Display) -> ! {
     std::process::exit(1)
 }
 
+fn finish_cache() {
+    if let Some(Err(error)) = vm().cache.as_ref().map(Session::finish)
+        && vm().log(LogTopics::CACHE)
+    {
+        to_stderr!("[cache] cannot write: {error}");
+    }
+}
+
 fn run_main(options: VmOptions, services: Services) {
     let layers = Layers {
         agents: &craton_instrument::JavaAgents,
@@ -32,6 +44,7 @@ fn run_main(options: VmOptions, services: Services) {
         at_exit: || {
             stats::write();
             craton_attach::remove_socket();
+            finish_cache();
         },
     };
     let vm = Vm::start(options, services, layers).unwrap_or_else(|error| fail(error));

@@ -10,6 +10,7 @@ use std::borrow::Cow;
 use std::fs::File;
 use std::io;
 use std::ops::Range;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use location::Location;
@@ -34,6 +35,8 @@ pub enum ImageError {
 
 pub struct Image {
     file: Mmap,
+    /// In seconds, which is all that a container image keeps.
+    modified: i64,
     redirects: Range<usize>,
     offsets: Range<usize>,
     locations: Range<usize>,
@@ -43,8 +46,10 @@ pub struct Image {
 
 impl Image {
     pub fn open(path: impl AsRef<Path>) -> Result<Image, ImageError> {
+        let file = File::open(path)?;
+        let modified = file.metadata()?.mtime();
         // SAFETY: an installed JDK's image is not changed in place; the JDK's own readers map it too.
-        let file = unsafe { Mmap::map(&File::open(path)?)? };
+        let file = unsafe { Mmap::map(&file)? };
         let header = |index| word(&file, index).ok_or(ImageError::Format);
         if (header(0)?, header(1)?) != (MAGIC, VERSION) {
             return Err(ImageError::Format);
@@ -59,7 +64,12 @@ impl Image {
         if end > file.len() {
             return Err(ImageError::Damaged);
         }
-        Ok(Image { file, redirects, offsets, locations, strings })
+        Ok(Image { file, modified, redirects, offsets, locations, strings })
+    }
+
+    /// What tells this image from another without reading all of it: its length and time, and the head of its index.
+    pub fn identity(&self) -> (Vec<u8>, &[u8]) {
+        ([self.file.len().to_le_bytes(), self.modified.to_le_bytes()].concat(), &self.file[..self.offsets.end])
     }
 
     /// The module with classes in `package`, such as `java/lang`.

@@ -4,6 +4,7 @@
 
 use std::sync::atomic::Ordering;
 
+use craton_cache::Key;
 use craton_classfile::{AttributeKind, ClassFile};
 use craton_layout::{
     Access, Arena, BasicType, Class, ClassFlags, ClassState, Loader, LoaderKind, Method, MethodFlags, Package, Ptr,
@@ -56,6 +57,7 @@ pub fn build_class(blueprint: &Blueprint<'_>) -> Result<Built, DerivationError> 
     class.flags = blueprint.flags;
     class.major_version = file.major_version;
     class.bytes = blueprint.bytes;
+    identify(class, identity(blueprint));
     class.source_file = file.source_file().map(Symbol::intern);
     class.superclass = superclass;
     class.interfaces = Arena::Immutable.copy(blueprint.interfaces);
@@ -99,6 +101,21 @@ pub fn build_class(blueprint: &Blueprint<'_>) -> Result<Built, DerivationError> 
     Ok(Built { class: this, mirror })
 }
 
+fn identity(blueprint: &Blueprint<'_>) -> Key {
+    // A hidden class may take a name other than its file's, and gets a suffix that differs between runs.
+    let suffix =
+        blueprint.name.iter().rposition(|&byte| byte == b'+').filter(|_| blueprint.flags.contains(ClassFlags::HIDDEN));
+    let name = &blueprint.name[..suffix.unwrap_or(blueprint.name.len())];
+    let own = Key::of(&[&blueprint.bytes, name, &[blueprint.vm_annotations.into()]]);
+    let others = blueprint.superclass.iter().chain(blueprint.interfaces);
+    others.fold(own, |key, other| key.and(&other.identity.to_le_bytes()))
+}
+
+/// Compiled code holds the hash, so that too is the same in every run.
+fn identify(class: &mut Class, Key(identity): Key) {
+    (class.identity, class.secondary_hash) = (identity, identity as u32);
+}
+
 fn allocate(class: Class, vtable_length: u32) -> &'static mut Class {
     // SAFETY: the class has just been allocated.
     unsafe { Arena::Mutable.allocate_with_tail(class, 4 * vtable_length as usize).unpublished() }
@@ -138,6 +155,7 @@ pub fn build_primitive_class(primitive: BasicType) -> Ptr<Class> {
     let object = root().basic_class(BasicType::Reference);
     let class = allocate(Class::new(Symbol::intern(primitive.name()), object.loader, object.package), 0);
     class.element_type = primitive;
+    identify(class, Key::of(&[&class.name]));
     class.access = Access::PUBLIC | Access::FINAL | Access::ABSTRACT;
     class.flags = ClassFlags::PRIMITIVE | ClassFlags::TRUSTED;
     supertypes::inherit(class, None, &[], false);
@@ -155,6 +173,7 @@ pub fn build_array_class(element: Ptr<Class>, interfaces: [Ptr<Class>; 2]) -> Pt
     };
     let class = allocate(Class::new(Symbol::intern(name), element.loader, element.package), object.vtable_length);
     class.element = Some(element);
+    identify(class, Key(element.identity).and(b"["));
     class.element_type = element.basic_type();
     class.element_shift = class.element_type.size_shift();
     class.shape = if element.is_primitive() { Shape::PrimitiveArray } else { Shape::ReferenceArray };

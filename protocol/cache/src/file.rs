@@ -1,0 +1,179 @@
+//! Reads one cache file.
+//!
+//! Invariant: bytes are copied out of the file and then checked, so a change to it at any time is noticed and harmless.
+
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use sha2::{Digest, Sha256};
+
+use crate::format::{ENTRY_BYTES, Entry, HEADER_BYTES, Header, MAGIC, Section, TRAILER_BYTES};
+use crate::key::{Key, checksum};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Damage {
+    #[error("{0}")]
+    Unreadable(#[from] io::Error),
+    #[error("it is not a cache file of this version of Craton")]
+    Foreign,
+    #[error("its header fails its checksum")]
+    Header,
+    #[error("it has {actual} bytes, but its header says {stated}")]
+    Length { actual: u64, stated: u32 },
+    #[error("the {part} of section '{}' at offset {offset} lies outside the file", .section.name())]
+    Bounds { part: &'static str, section: Section, offset: u32 },
+    #[error("the {part} of section '{}' at offset {offset} fails its checksum", .section.name())]
+    Checksum { part: &'static str, section: Section, offset: u32 },
+    #[error("the block of section '{}' at offset {offset} does not expand to its stated length", .section.name())]
+    Compression { section: Section, offset: u32 },
+    #[error("its SHA-256 trailer does not match its contents")]
+    Digest,
+}
+
+pub struct CacheFile {
+    file: File,
+    header: Header,
+    /// Each is read on first use; that of a damaged directory is empty.
+    indices: [OnceLock<Index>; Section::ALL.len()],
+    is_damaged: AtomicBool,
+}
+
+struct Index {
+    entries: Vec<Entry>,
+    is_used: Vec<AtomicBool>,
+}
+
+impl CacheFile {
+    /// Checks only the header.
+    pub fn open(file: File) -> Result<CacheFile, Damage> {
+        let actual = file.metadata()?.len();
+        let mut bytes = [0; HEADER_BYTES];
+        file.read_exact_at(&mut bytes[..actual.min(HEADER_BYTES as u64) as usize], 0)?;
+        if !bytes.starts_with(&MAGIC) {
+            return Err(Damage::Foreign);
+        }
+        let header = Header::decode(&bytes).ok_or(Damage::Header)?;
+        if actual != u64::from(header.length) || actual < (HEADER_BYTES + TRAILER_BYTES) as u64 {
+            return Err(Damage::Length { actual, stated: header.length });
+        }
+        Ok(CacheFile { file, header, indices: Default::default(), is_damaged: AtomicBool::new(false) })
+    }
+
+    pub fn key(&self) -> Key {
+        self.header.key
+    }
+
+    pub fn length(&self) -> u32 {
+        self.header.length
+    }
+
+    pub fn get(&self, section: Section, key: Key) -> Option<Vec<u8>> {
+        self.note(self.contents(section, self.find(section, key)?))
+    }
+
+    /// Reads a block that is not compressed straight into `target`, which has its length. After a failure, `target`
+    /// holds anything.
+    pub fn get_into(&self, section: Section, key: Key, target: &mut [u8]) -> bool {
+        let entry =
+            self.find(section, key).filter(|entry| [entry.length, entry.stored_length] == [target.len() as u32; 2]);
+        entry.and_then(|entry| self.note(self.read("block", section, entry.offset, entry.checksum, target))).is_some()
+    }
+
+    /// This reads nothing.
+    pub fn has_any(&self, section: Section) -> bool {
+        self.header.directories[section as usize].count > 0
+    }
+
+    pub fn keys(&self, section: Section) -> impl Iterator<Item = Key> {
+        self.index(section).entries.iter().map(|entry| entry.key)
+    }
+
+    /// Finding a block counts as using it.
+    pub(crate) fn find(&self, section: Section, key: Key) -> Option<&Entry> {
+        let Index { entries, is_used } = self.index(section);
+        let position = entries.binary_search_by_key(&key, |entry| entry.key).ok()?;
+        is_used[position].store(true, Ordering::Relaxed);
+        Some(&entries[position])
+    }
+
+    pub(crate) fn used(&self) -> impl Iterator<Item = (Section, Key)> {
+        let read =
+            Section::ALL.into_iter().filter_map(|section| Some((section, self.indices[section as usize].get()?)));
+        read.flat_map(|(section, Index { entries, is_used })| {
+            let used = entries.iter().zip(is_used).filter(|(_, is_used)| is_used.load(Ordering::Relaxed));
+            used.map(move |(entry, _)| (section, entry.key))
+        })
+    }
+
+    /// Whether a read has met damage so far.
+    pub(crate) fn is_damaged(&self) -> bool {
+        self.is_damaged.load(Ordering::Relaxed)
+    }
+
+    /// Checks every byte.
+    pub fn verify(&self) -> Result<(), Damage> {
+        for section in Section::ALL {
+            self.entries(section)?.iter().try_for_each(|entry| self.contents(section, entry).map(drop))?;
+        }
+        let mut bytes = vec![0; self.header.length as usize];
+        self.file.read_exact_at(&mut bytes, 0)?;
+        let (covered, trailer) = bytes.split_at(bytes.len() - TRAILER_BYTES);
+        if Sha256::digest(covered)[..] == *trailer { Ok(()) } else { Err(Damage::Digest) }
+    }
+
+    pub(crate) fn entries(&self, section: Section) -> Result<Vec<Entry>, Damage> {
+        let directory = self.header.directories[section as usize];
+        let length = directory.count as usize * ENTRY_BYTES;
+        let bytes = self.copy("directory", section, directory.offset, directory.checksum, length)?;
+        Ok(bytes.as_chunks().0.iter().map(Entry::decode).collect())
+    }
+
+    pub(crate) fn stored(&self, section: Section, entry: &Entry) -> Result<Vec<u8>, Damage> {
+        self.copy("block", section, entry.offset, entry.checksum, entry.stored_length as usize)
+    }
+
+    fn contents(&self, section: Section, entry: &Entry) -> Result<Vec<u8>, Damage> {
+        entry.expand(self.stored(section, entry)?).ok_or(Damage::Compression { section, offset: entry.offset })
+    }
+
+    fn index(&self, section: Section) -> &Index {
+        self.indices[section as usize].get_or_init(|| {
+            let entries = self.note(self.entries(section)).unwrap_or_default();
+            Index { is_used: entries.iter().map(|_| AtomicBool::new(false)).collect(), entries }
+        })
+    }
+
+    fn note<T>(&self, result: Result<T, Damage>) -> Option<T> {
+        result.inspect_err(|_| self.is_damaged.store(true, Ordering::Relaxed)).ok()
+    }
+
+    fn copy(
+        &self,
+        part: &'static str,
+        section: Section,
+        offset: u32,
+        sum: u32,
+        length: usize,
+    ) -> Result<Vec<u8>, Damage> {
+        if (offset as usize) < HEADER_BYTES || offset as usize + length + TRAILER_BYTES > self.header.length as usize {
+            return Err(Damage::Bounds { part, section, offset });
+        }
+        let mut bytes = vec![0; length];
+        self.read(part, section, offset, sum, &mut bytes).map(|()| bytes)
+    }
+
+    fn read(
+        &self,
+        part: &'static str,
+        section: Section,
+        offset: u32,
+        sum: u32,
+        target: &mut [u8],
+    ) -> Result<(), Damage> {
+        self.file.read_exact_at(target, offset.into())?;
+        if checksum(target) == sum { Ok(()) } else { Err(Damage::Checksum { part, section, offset }) }
+    }
+}

@@ -1,0 +1,127 @@
+//! One VM's use of the cache.
+//!
+//! Invariant: reads see the files as they were when the VM started, never what it has put since.
+
+use std::ffi::OsString;
+use std::io;
+
+use parking_lot::Mutex;
+
+use crate::file::{CacheFile, Damage};
+use crate::folder::Folder;
+use crate::format::{LABEL, Section};
+use crate::journal::{Change, Journal};
+use crate::key::Key;
+use crate::{merge, writer};
+
+pub enum Role {
+    /// Runs a program.
+    Application {
+        /// Tells applications apart, and names the file in `craton cache list`.
+        label: String,
+        /// The arguments of `craton` that make the boot snapshot.
+        snapshot_command: Vec<OsString>,
+    },
+    /// Writes the boot snapshot, and reads nothing.
+    Snapshot { label: String },
+}
+
+pub struct Session {
+    folder: Folder,
+    role: Role,
+    /// That of the boot snapshot.
+    platform: Key,
+    /// That of the file which this VM adds to.
+    own_key: Key,
+    application: Option<CacheFile>,
+    boot: Option<CacheFile>,
+    /// `None` if the cache is read-only, and once the session has finished.
+    journal: Mutex<Option<Journal>>,
+}
+
+impl Session {
+    /// `platform` covers all that blocks depend on without saying so: the JDK, the processor, the build and the flags.
+    pub fn open(folder: Folder, platform: Key, role: Role, log: impl Fn(&str, Damage)) -> Session {
+        let read = |what, key| folder.read(key).map_err(|damage| log(what, damage)).ok();
+        let (own_key, application, boot) = match &role {
+            Role::Application { label, .. } => {
+                let key = platform.and(label.as_bytes());
+                (key, read("the application's file", key), read("the boot snapshot", platform))
+            }
+            Role::Snapshot { .. } => (platform, None, None),
+        };
+        let journal = Mutex::new(folder.is_writable().then(Journal::default));
+        Session { folder, role, platform, own_key, application, boot, journal }
+    }
+
+    fn files(&self) -> impl Iterator<Item = &CacheFile> {
+        self.application.iter().chain(&self.boot)
+    }
+
+    /// The application's block, or else that of the boot snapshot.
+    pub fn get(&self, section: Section, key: Key) -> Option<Vec<u8>> {
+        self.files().find_map(|file| file.get(section, key))
+    }
+
+    /// This counts as a use, which keeps the block in its file. The block may yet prove damaged.
+    pub fn contains(&self, section: Section, key: Key) -> bool {
+        self.files().any(|file| file.find(section, key).is_some())
+    }
+
+    /// This reads nothing.
+    pub fn has_any(&self, section: Section) -> bool {
+        self.files().any(|file| file.has_any(section))
+    }
+
+    /// A key that both files have comes twice.
+    pub fn keys(&self, section: Section) -> impl Iterator<Item = Key> {
+        self.files().flat_map(move |file| file.keys(section))
+    }
+
+    pub fn boot_file(&self) -> Option<&CacheFile> {
+        self.boot.as_ref()
+    }
+
+    /// Whether `put` has any effect.
+    pub fn is_writable(&self) -> bool {
+        self.journal.lock().is_some()
+    }
+
+    /// Offers a block to later runs; it replaces the one under that key.
+    pub fn put(&self, section: Section, key: Key, bytes: &[u8]) {
+        self.change(section, key, Change::Put(bytes));
+    }
+
+    /// Only the application's file loses the block.
+    pub fn remove(&self, section: Section, key: Key) {
+        self.change(section, key, Change::Remove);
+    }
+
+    fn change(&self, section: Section, key: Key, change: Change<'_>) {
+        if let Some(journal) = &mut *self.journal.lock() {
+            journal.add(section, key, change);
+        }
+    }
+
+    /// Has the changes written, if there are any. The process is about to end.
+    pub fn finish(&self) -> io::Result<()> {
+        let Some(mut journal) = self.journal.lock().take() else { return Ok(()) };
+        let is_damaged = |file: &Option<CacheFile>| file.as_ref().is_some_and(CacheFile::is_damaged);
+        let (Role::Application { label, .. } | Role::Snapshot { label }) = &self.role;
+        if !journal.is_empty() || is_damaged(&self.application) {
+            journal.add(Section::Names, LABEL, Change::Put(label.as_bytes()));
+            for (section, key) in self.application.iter().flat_map(CacheFile::used) {
+                journal.add(section, key, Change::Keep);
+            }
+        }
+        let Role::Application { snapshot_command, .. } = &self.role else {
+            return merge::merge(&self.folder, self.own_key, journal.finish()?);
+        };
+        let needs_snapshot = self.boot.is_none() || is_damaged(&self.boot);
+        let command = if needs_snapshot { &snapshot_command[..] } else { &[] };
+        if journal.is_empty() && command.is_empty() {
+            return Ok(());
+        }
+        writer::spawn(&self.folder, [self.own_key, self.platform], journal.finish()?, command)
+    }
+}

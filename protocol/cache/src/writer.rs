@@ -1,0 +1,111 @@
+//! The `craton-cache` process, which writes what a VM has left, and then makes the boot snapshot if it is missing.
+//!
+//! Invariant: it holds none of the program's descriptors, runs only when a processor is idle, and ends within five
+//! seconds.
+
+use std::ffi::{CStr, OsStr, OsString};
+use std::fs::File;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Command, ExitCode, Stdio};
+
+use rustix::fs::OFlags;
+use rustix::io::{FdFlags, fcntl_setfd};
+
+use crate::folder::Folder;
+use crate::key::Key;
+use crate::merge::merge;
+
+const WRITER_NAME: &CStr = c"craton-cache";
+/// It leaves a little of the five seconds for the start and the end.
+const LIFETIME: libc::timeval = libc::timeval { tv_sec: 4, tv_usec: 800_000 };
+/// Locked while a boot snapshot is being made.
+const SNAPSHOT_LOCK: &str = "snapshot.lock";
+
+/// None of the program's environment may reach the boot snapshot.
+fn own_executable() -> Command {
+    let mut command = Command::new("/proc/self/exe");
+    command.env_clear().envs(std::env::var_os("LD_LIBRARY_PATH").map(|path| ("LD_LIBRARY_PATH", path)));
+    command
+}
+
+/// Does `flags` to every descriptor but the standard ones; with none, it closes them.
+fn close_range(flags: u32) -> io::Result<()> {
+    // SAFETY: the call takes three integers. Its callers know that nothing uses a descriptor which it closes.
+    match unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, flags) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
+}
+
+/// `keys` are those of the file to write and of the boot snapshot. The calling process is about to end.
+pub(crate) fn spawn(folder: &Folder, keys: [Key; 2], journal: File, snapshot_command: &[OsString]) -> io::Result<()> {
+    // The JDK opens files without `O_CLOEXEC`. Where this fails, the writer closes them a moment later.
+    let _ = close_range(libc::CLOSE_RANGE_CLOEXEC);
+    let mut command = own_executable();
+    command.arg0(OsStr::from_bytes(WRITER_NAME.to_bytes())).arg(folder.path());
+    command.args(keys.map(|key| key.to_string())).args(snapshot_command);
+    // In a group of its own, it is spared when a shell or a build tool ends the program's.
+    command.stdin(journal).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0).spawn().map(drop)
+}
+
+/// Runs this process as the writer, if its `argv[0]` says so. The caller must not have opened a descriptor.
+pub fn run_if_spawned() -> Option<ExitCode> {
+    let mut arguments = std::env::args_os();
+    arguments.next().filter(|name| name.as_bytes() == WRITER_NAME.to_bytes())?;
+    let written = become_writer().and_then(|()| write(&arguments.collect::<Vec<_>>()));
+    Some(if written.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn become_writer() -> io::Result<()> {
+    if close_range(0).is_err() {
+        let names: Vec<_> = std::fs::read_dir("/proc/self/fd")?.flatten().map(|entry| entry.file_name()).collect();
+        for descriptor in names.iter().filter_map(|name| name.to_str()?.parse().ok()).filter(|&number| number > 2) {
+            // SAFETY: nothing in this process owns a descriptor yet.
+            unsafe { libc::close(descriptor) };
+        }
+    }
+    let timer = libc::itimerval { it_interval: libc::timeval { tv_sec: 0, tv_usec: 0 }, it_value: LIFETIME };
+    // SAFETY: all zeros is an empty set of signals and the priority that `SCHED_IDLE` takes. The process has one thread.
+    unsafe {
+        libc::signal(libc::SIGALRM, libc::SIG_DFL);
+        libc::sigprocmask(libc::SIG_SETMASK, &std::mem::zeroed(), std::ptr::null_mut());
+        libc::syscall(libc::SYS_setitimer, libc::ITIMER_REAL, &timer, 0);
+        libc::nice(19);
+        libc::sched_setscheduler(0, libc::SCHED_IDLE, &std::mem::zeroed());
+    }
+    take_writer_name();
+    std::env::set_current_dir("/")
+}
+
+/// For the VM that makes the boot snapshot, which has lost the name in `exec`.
+pub fn take_writer_name() {
+    let _ = rustix::thread::set_name(WRITER_NAME);
+}
+
+fn write(arguments: &[OsString]) -> io::Result<()> {
+    let [folder, file_key, snapshot_key, snapshot_command @ ..] = arguments else {
+        return Err(io::ErrorKind::InvalidInput.into());
+    };
+    let key = |text: &OsString| u128::from_str_radix(&text.to_string_lossy(), 16).map(Key).map_err(io::Error::other);
+    let folder = Folder::open(Path::new(folder))?;
+    if rustix::fs::fstat(io::stdin())?.st_size > 0 {
+        merge(&folder, key(file_key)?, io::stdin())?;
+    }
+    if snapshot_command.is_empty() { Ok(()) } else { make_snapshot(&folder, key(snapshot_key)?, snapshot_command) }
+}
+
+/// Becomes the VM that writes the boot snapshot, which keeps the timer, the priority and the lock.
+fn make_snapshot(folder: &Folder, key: Key, arguments: &[OsString]) -> io::Result<()> {
+    let lock = folder.open_file(SNAPSHOT_LOCK, OFlags::WRONLY | OFlags::CREATE)?;
+    lock.lock()?;
+    if folder.read(key).is_ok_and(|file| file.verify().is_ok()) {
+        return Ok(());
+    }
+    // Its blocks belong together, so none of a damaged one may be merged into the next.
+    let _ = folder.remove(key);
+    fcntl_setfd(&lock, FdFlags::empty())?;
+    Err(own_executable().args(arguments).env("CRATON_CACHE_DIR", folder.path()).stdin(Stdio::null()).exec())
+}
