@@ -83,8 +83,13 @@ impl<'a> Flag<'a> {
         REMOVED.iter().find(|(name, _)| *name == self.name).map(|&(_, release)| release)
     }
 
+    /// What follows the `=`.
+    pub fn text(&self) -> Option<&'a str> {
+        self.setting.split_once('=').map(|(_, text)| text)
+    }
+
     pub fn value(&self, declaration: Declaration) -> Result<Value, LaunchError> {
-        let text = self.setting.split_once('=').map(|(_, text)| text);
+        let text = self.text();
         let value = match (declaration.kind, self.sign) {
             ("switch", Some(enabled)) => text.is_none().then_some(Value::Switch(enabled)),
             ("switch", None) => return Err(self.refuse("Missing +/- setting for VM option")),

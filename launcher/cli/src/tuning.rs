@@ -6,7 +6,7 @@ use std::fmt::Debug;
 use std::num::NonZeroU32;
 use std::ops::RangeInclusive;
 
-use craton_options::{HeapShare, TierMode, VmOptions};
+use craton_options::{FlagValue, HeapShare, TierMode, VmOptions};
 
 use crate::hotspot_flags::{Flag, Value};
 use crate::number::parse_unsigned;
@@ -84,10 +84,22 @@ impl Tuning {
             self.enabled.retain(|name| name != flag.name);
             self.enabled.extend(on.then(|| flag.name.to_owned()));
         }
+        record(options, flag, value);
+        let text = || flag.text().filter(|text| !text.is_empty()).map(String::from);
         let percent = |value| within(flag, value, 0.0..=100.0);
         match (flag.name, value) {
             ("DisableAttachMechanism", Value::Switch(on)) => options.disable_attach = on,
             ("EnableDynamicAgentLoading", Value::Switch(on)) => options.dynamic_agents = Some(on),
+            ("CrashOnOutOfMemoryError", Value::Switch(on)) => options.diagnostics.crash_on_out_of_memory = on,
+            ("ExitOnOutOfMemoryError", Value::Switch(on)) => options.exit_on_out_of_memory = on,
+            ("OnOutOfMemoryError", _) => options.diagnostics.on_out_of_memory.extend(text()),
+            ("OnError", _) => options.diagnostics.on_error.extend(text()),
+            ("ErrorFile", _) => options.diagnostics.error_file = text(),
+            ("PrintFlagsFinal", Value::Switch(on)) => options.diagnostics.prints_all_flags = on,
+            ("PrintCommandLineFlags", Value::Switch(on)) => options.diagnostics.prints_given_flags = on,
+            ("StartAttachListener", Value::Switch(on)) => options.diagnostics.starts_attach_listener = on,
+            ("StackTraceInThrowable", Value::Switch(on)) => options.omit_stack_traces = !on,
+            ("MaxMetaspaceSize", Value::Unsigned(bytes)) => options.max_class_bytes = Some(bytes),
             ("DisableExplicitGC", Value::Switch(on)) => options.disable_explicit_gc = on,
             ("ReduceSignalUsage", Value::Switch(on)) => options.reduce_signal_usage = on,
             ("UseContainerSupport", Value::Switch(on)) => options.ignore_container_limits = !on,
@@ -135,7 +147,6 @@ impl Tuning {
         }
         let implied_goal = PAUSE_GOALS.iter().find(|(collector, _)| self.is_on(collector)).map(|&(_, millis)| millis);
         options.pause_goal_millis = options.pause_goal_millis.or(implied_goal);
-        options.exit_on_out_of_memory = self.is_on("ExitOnOutOfMemoryError") || self.is_on("CrashOnOutOfMemoryError");
         if let Some(bytes) = self.direct_memory_bytes {
             options.set_property("sun.nio.MaxDirectMemorySize", bytes.min(i64::MAX as u64).to_string());
         }
@@ -167,6 +178,19 @@ impl Tuning {
             _ => return Ok(()),
         }))
     }
+}
+
+/// Keeps the flag for the tools and beans that ask about it.
+fn record(options: &mut VmOptions, flag: &Flag, value: Value) {
+    let value = match value {
+        Value::Switch(on) => FlagValue::Switch(on),
+        Value::Signed(number) => FlagValue::Integer(number),
+        Value::Unsigned(number) => FlagValue::Integer(number as i64),
+        Value::Real(number) => FlagValue::Real(number),
+        Value::Text => FlagValue::Text(flag.text().unwrap_or_default().into()),
+    };
+    options.diagnostics.flags.retain(|(name, _)| name != flag.name);
+    options.diagnostics.flags.push((flag.name.into(), value));
 }
 
 /// HotSpot reads a size of 0 as "choose one".

@@ -1,8 +1,8 @@
-//! Finds the annotations that the VM acts on.
+//! Walks annotations, to find those that the VM acts on or to renumber their constants.
 //!
 //! Invariant: malformed annotations end the search without an error; reflection reports them when asked.
 
-use crate::{ConstantPool, Reader, Truncated};
+use crate::{AttributeKind, ConstantPool, Reader, Truncated};
 
 bitflags::bitflags! {
     /// As found in the file. HotSpot honours them only in classes of the boot and platform loaders and in privileged
@@ -53,7 +53,7 @@ impl VmAnnotations {
         let mut found = VmAnnotations::empty();
         for _ in 0..at.u16().unwrap_or(0) {
             let Ok(descriptor) = at.u16() else { break };
-            if skip_values(&mut at, true, 0).is_err() {
+            if walk_values(&mut at, true, 0, &mut |_| ()).is_err() {
                 break;
             }
             found |= VmAnnotations::of_type(pool.utf8(descriptor));
@@ -65,17 +65,74 @@ impl VmAnnotations {
 /// Nesting beyond this counts as malformed, so that the native stack is safe.
 const MAX_DEPTH: u32 = 32;
 
-/// Skips the elements of an annotation, which are `named`, or of an array.
-fn skip_values(at: &mut Reader, named: bool, depth: u32) -> Result<(), Truncated> {
+/// Is told where each constant-pool index is, by the number of bytes from there to the end.
+type Visit<'v> = &'v mut dyn FnMut(usize);
+
+fn walk_index(at: &mut Reader, visit: Visit) -> Result<(), Truncated> {
+    let place = at.rest().len();
+    at.u16().map(|_| visit(place))
+}
+
+/// The elements of an annotation, which are `named`, or of an array.
+fn walk_values(at: &mut Reader, named: bool, depth: u32, visit: Visit) -> Result<(), Truncated> {
     for _ in 0..at.u16()? {
-        at.bytes(if named { 2 } else { 0 })?;
-        match at.u8()? {
-            b'B' | b'C' | b'D' | b'F' | b'I' | b'J' | b'S' | b'Z' | b's' | b'c' => _ = at.u16()?,
-            b'e' => _ = at.u32()?,
-            b'[' if depth < MAX_DEPTH => skip_values(at, false, depth + 1)?,
-            b'@' if depth < MAX_DEPTH => at.u16().and_then(|_| skip_values(at, true, depth + 1))?,
-            _ => return Err(Truncated),
+        if named {
+            walk_index(at, visit)?;
         }
+        walk_value(at, depth, visit)?;
     }
     Ok(())
+}
+
+fn walk_value(at: &mut Reader, depth: u32, visit: Visit) -> Result<(), Truncated> {
+    match at.u8()? {
+        b'B' | b'C' | b'D' | b'F' | b'I' | b'J' | b'S' | b'Z' | b's' | b'c' => walk_index(at, visit),
+        b'e' => walk_index(at, visit).and_then(|()| walk_index(at, visit)),
+        b'[' if depth < MAX_DEPTH => walk_values(at, false, depth + 1, visit),
+        b'@' if depth < MAX_DEPTH => walk_index(at, visit).and_then(|()| walk_values(at, true, depth + 1, visit)),
+        _ => Err(Truncated),
+    }
+}
+
+fn walk_annotations(at: &mut Reader, have_targets: bool, visit: Visit) -> Result<(), Truncated> {
+    for _ in 0..at.u16()? {
+        if have_targets {
+            skip_target(at)?;
+        }
+        walk_index(at, visit)?;
+        walk_values(at, true, 0, visit)?;
+    }
+    Ok(())
+}
+
+/// The target and path of a type annotation (JVMS 4.7.20).
+fn skip_target(at: &mut Reader) -> Result<(), Truncated> {
+    match at.u8()? {
+        0x13..=0x15 => at.bytes(0),
+        0x00 | 0x01 | 0x16 => at.bytes(1),
+        0x10..=0x12 | 0x17 | 0x42..=0x46 => at.bytes(2),
+        0x47..=0x4b => at.bytes(3),
+        0x40 | 0x41 => at.table(6),
+        _ => Err(Truncated),
+    }?;
+    let steps = at.u8()?;
+    at.bytes(2 * usize::from(steps)).map(drop)
+}
+
+/// A copy of an attribute that holds annotations, with each constant-pool index replaced, up to any malformed part.
+pub fn renumber_constants(kind: AttributeKind, contents: &[u8], mut renumber: impl FnMut(u16) -> u16) -> Vec<u8> {
+    let mut copy = contents.to_vec();
+    let visit = &mut |from_end: usize| {
+        let place = &mut copy[contents.len() - from_end..][..2];
+        place.copy_from_slice(&renumber(u16::from_be_bytes([place[0], place[1]])).to_be_bytes());
+    };
+    let at = &mut Reader::new(contents);
+    let _ = match kind {
+        AttributeKind::AnnotationDefault => walk_value(at, 0, visit),
+        AttributeKind::RuntimeVisibleParameterAnnotations => {
+            at.u8().and_then(|parameters| (0..parameters).try_for_each(|_| walk_annotations(at, false, visit)))
+        }
+        _ => walk_annotations(at, kind == AttributeKind::RuntimeVisibleTypeAnnotations, visit),
+    };
+    copy
 }

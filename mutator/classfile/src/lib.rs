@@ -16,7 +16,7 @@ pub mod mutf8;
 mod pool;
 mod reader;
 
-pub use annotations::VmAnnotations;
+pub use annotations::{VmAnnotations, renumber_constants};
 pub use attribute::{AttributeKind, Attributes, Indices};
 pub use body::Body;
 pub use class::{ClassFile, LATEST_VERSION, ParseOptions};

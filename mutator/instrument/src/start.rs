@@ -1,16 +1,15 @@
 //! Starts an agent from the manifest of its jar.
 
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
 
 use craton_runtime::{Handle, JavaResult, Thread, vm};
-use parking_lot::Mutex;
 
+use crate::agent::{AGENTS, Agent};
 use crate::{INSTRUMENTATION, search_path};
 
 const AGENTMAIN: &str = "loadClassAndCallAgentmain";
-
-/// The jar of each agent, by number.
-static JARS: Mutex<Vec<String>> = Mutex::new(Vec::new());
 
 /// When an agent starts.
 struct Occasion {
@@ -38,7 +37,7 @@ pub fn start_attached_agent(thread: &'static Thread, jar: &str, options: Option<
         "(Ljava/lang/String;)Ljava/lang/Module;",
         &[module],
     )?;
-    let warns = vm().options.dynamic_agents.is_none() && !JARS.lock().iter().any(|known| known == jar);
+    let warns = vm().options.dynamic_agents.is_none() && !AGENTS.lock().iter().any(|agent| agent.jar == jar);
     add_and_start(thread, jar, options, Occasion { attribute: "Agent-Class", caller: AGENTMAIN, warns })
 }
 
@@ -48,7 +47,7 @@ pub fn start_launcher_agent(thread: &'static Thread, jar: Handle) -> JavaResult<
 }
 
 pub fn jar_of(thread: &'static Thread, _: Handle, number: i64) -> JavaResult<Handle> {
-    let jar = JARS.lock()[number as usize].clone();
+    let jar = AGENTS.lock()[number as usize].jar.clone();
     thread.new_string(&jar)
 }
 
@@ -77,19 +76,37 @@ fn start(thread: &'static Thread, jar: Handle, options: Option<&str>, occasion: 
         return Err(thread.throw("java/lang/IllegalArgumentException", message));
     };
     for entry in attribute("Boot-Class-Path")?.unwrap_or_default().split_whitespace() {
-        let path = Path::new(&jar).with_file_name("").join(entry);
+        let path = Path::new(&jar).with_file_name("").join(unescaped(entry));
         if path.is_file() {
             search_path::append_to_boot(thread, thread.new_string(&path.to_string_lossy())?)?;
+        } else if path.is_dir() {
+            search_path::append_folder_to_boot(path);
         }
     }
+    let can = |name| attribute(name).map(|value| value.is_some_and(|it| it.trim().eq_ignore_ascii_case("true")));
+    let (can_redefine, can_prefix) = (can("Can-Redefine-Classes")?, can("Can-Set-Native-Method-Prefix")?);
+    let agent = Agent::new(jar, can("Can-Retransform-Classes")?);
     let number = {
-        let mut jars = JARS.lock();
-        jars.push(jar);
-        jars.len() as i64 - 1
+        let mut agents = AGENTS.lock();
+        agents.push(agent);
+        agents.len() as i64 - 1
     };
-    let arguments = [number.into(), false.into(), false.into(), occasion.warns.into()];
+    let arguments = [number.into(), can_redefine.into(), can_prefix.into(), occasion.warns.into()];
     let instrumentation = thread.construct(INSTRUMENTATION, "(JZZZ)V", &arguments)?;
     let options = options.map(|options| thread.new_string(options)).transpose()?;
     let arguments = [instrumentation.into(), thread.new_string(class_name.trim())?.into(), options.into()];
     thread.call_virtual(occasion.caller, "(Ljava/lang/String;Ljava/lang/String;)V", &arguments).map(drop)
+}
+
+/// The path of a URI, whose `%XX` stand for bytes.
+fn unescaped(uri: &str) -> OsString {
+    let mut parts = uri.split('%');
+    let mut path = parts.next().unwrap_or_default().as_bytes().to_vec();
+    for part in parts {
+        match part.split_at_checked(2).and_then(|(digits, rest)| Some((u8::from_str_radix(digits, 16).ok()?, rest))) {
+            Some((byte, rest)) => path.extend([byte].iter().chain(rest.as_bytes())),
+            None => path.extend(b"%".iter().chain(part.as_bytes())),
+        }
+    }
+    OsString::from_vec(path)
 }

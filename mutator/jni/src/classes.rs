@@ -75,7 +75,7 @@ fn register_one(thread: &'static Thread, class: Ptr<Class>, native: &JNINativeMe
         [native.name, native.signature].map(|text: *mut c_char| Some(unsafe { CStr::from_ptr(text) }));
     let method = symbols(name, descriptor)
         .and_then(|(name, descriptor)| class.lineage().find_map(|class| class.method(name, descriptor)));
-    let problem = match method {
+    let problem = match method.map(|method| craton_instrument::native_behind(method).unwrap_or(method)) {
         Some(method) if method.is_native() => {
             register(method, native.fnPtr as usize);
             return Ok(());

@@ -38,7 +38,8 @@ pub fn load_java_library(jdk_home: &Path) -> Result<usize, String> {
 }
 
 pub fn find_implementation(thread: &'static Thread, method: Ptr<Method>) -> JavaResult<usize> {
-    let short_name = format!("Java_{}_{}", mangle(&method.class.name), mangle(&method.name));
+    let named = craton_instrument::wrapper_of_native(method).unwrap_or(method);
+    let short_name = format!("Java_{}_{}", mangle(&method.class.name), mangle(&named.name));
     let parameters = method.descriptor[1..].split(|&byte| byte == b')').next().unwrap_or_default();
     let names = [&short_name, &format!("{short_name}__{}", mangle(parameters))];
     if let Some(&library) = JAVA_LIBRARY.get().filter(|_| method.class.loader.kind == LoaderKind::Boot) {

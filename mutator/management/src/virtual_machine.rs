@@ -51,6 +51,7 @@ fn declare_support(thread: &'static Thread) -> JavaResult<()> {
 }
 
 fn class_count(_: &Thread, _: Handle) -> i64 {
-    root().classes().filter(|class| !class.is_array() && !class.is_primitive()).count() as i64
+    root().classes().filter(|class| !class.is_array() && !class.is_primitive() && class.version_of.is_none()).count()
+        as i64
         + vm().unloaded_classes() as i64
 }

@@ -4,6 +4,7 @@
 //! either. Whatever the class library configures for itself arrives already lowered to system properties.
 
 mod assertions;
+mod diagnostics;
 mod gpu;
 mod log;
 mod log_output;
@@ -14,6 +15,7 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 pub use assertions::{AssertionRule, Assertions};
+pub use diagnostics::{DiagnosticOptions, FlagValue, with_process_id};
 pub use gpu::{GpuMode, GpuOptions};
 pub use log::LogTopics;
 pub use log_output::{LogOutput, LogWriter};
@@ -85,6 +87,11 @@ pub struct VmOptions {
     pub disable_explicit_gc: bool,
     /// `-XX:+ExitOnOutOfMemoryError`: the first full heap ends the process with status 3.
     pub exit_on_out_of_memory: bool,
+    /// `-XX:MaxMetaspaceSize`: the bytes of class files that the program's own live classes may have.
+    pub max_class_bytes: Option<u64>,
+    /// `-XX:-StackTraceInThrowable`.
+    pub omit_stack_traces: bool,
+    pub diagnostics: DiagnosticOptions,
     /// `-Xrs`: the VM leaves `SIGINT`, `SIGTERM`, `SIGHUP` and `SIGQUIT` alone.
     pub reduce_signal_usage: bool,
     /// `-Xverify:none`: class files are not verified.

@@ -3,9 +3,10 @@
 use craton_classfile::{AttributeKind, LATEST_VERSION, mutf8};
 use craton_layout::{BasicType, Class, ClassFlags, LoaderKind, Ptr, root};
 use craton_native::{NativeClass, natives};
-use craton_runtime::{Handle, JavaResult, class_file, vm};
+use craton_runtime::{Handle, JavaResult, vm};
 
-use crate::objects::{Current, attribute_bytes, class_array, fill, signature};
+use crate::declarations::Declarations;
+use crate::objects::{Current, class_array, fill, signature};
 use crate::{constant_pool, loaders, members, nesting};
 
 pub(crate) const CLASS: NativeClass = natives!("java/lang/Class" {
@@ -61,11 +62,11 @@ fn primitive_class(thread: Current, name: Handle) -> JavaResult<Ptr<Class>> {
 }
 
 fn generic_signature(thread: Current, this: Ptr<Class>) -> JavaResult<Option<Handle>> {
-    class_file(this).map_or(Ok(None), |file| signature(thread, &file, file.attributes))
+    Declarations::of(this).map_or(Ok(None), |file| signature(thread, &file, file.attributes))
 }
 
 fn raw(thread: Current, this: Ptr<Class>, kind: AttributeKind) -> JavaResult<Option<Handle>> {
-    class_file(this).map_or(Ok(None), |file| attribute_bytes(thread, &file, file.attributes, kind))
+    Declarations::of(this).map_or(Ok(None), |file| file.annotations(thread, file.attributes, kind))
 }
 
 fn assertion_status(_: Current, class: Ptr<Class>) -> bool {
@@ -77,7 +78,7 @@ fn assertion_status(_: Current, class: Ptr<Class>) -> bool {
 
 /// The minor version in the upper half, and the major in the lower, as in the file.
 fn file_version(_: Current, this: Ptr<Class>) -> i32 {
-    let stated = this.base_element().bytes.as_slice().get(4..).and_then(<[u8]>::first_chunk);
+    let stated = this.base_element().newest_version().bytes.as_slice().get(4..).and_then(<[u8]>::first_chunk);
     stated.map_or(LATEST_VERSION.into(), |&version| i32::from_be_bytes(version))
 }
 

@@ -8,6 +8,7 @@ use craton_linker::{find_field, find_method};
 use craton_native::{NativeClass, natives};
 use craton_runtime::{Handle, JavaResult, class_file};
 
+use crate::declarations::{merged_pool, pool_count};
 use crate::members::{reflect_field, reflect_method};
 use crate::objects::{Current, build, illegal_argument, string_array};
 
@@ -23,9 +24,9 @@ macro_rules! read {
 }
 
 pub(crate) const CONSTANT_POOL: NativeClass = natives!("jdk/internal/reflect/ConstantPool" {
-    "getSize0" => |_: Current, _: Handle, owner: Ptr<Class>| i32::from(file(owner).pool.count()),
+    "getSize0" => |_: Current, _: Handle, owner: Ptr<Class>| merged_pool(owner).len() as i32,
     "getTagAt0" => |thread: Current, _: Handle, owner: Ptr<Class>, index: i32| {
-        in_bounds(thread, owner, index).map(|index| file(owner).pool.tag(index) as i8)
+        in_bounds(thread, owner, index).map(|(owner, index)| file(owner).pool.tag(index) as i8)
     },
     "getUTF8At0" => read!(&[Tag::Utf8], |at| at.thread.new_string_mutf8(at.owner.pool.utf8(at.index).unwrap_or_default())),
     "getStringAt0" => read!(&[Tag::String], |at| at.thread.resolve_constant(at.owner, at.index)),
@@ -62,11 +63,14 @@ fn file(owner: Ptr<Class>) -> ClassFile<'static> {
     class_file(owner).expect("only a class from a class file has a pool")
 }
 
-fn in_bounds(thread: Current, owner: Ptr<Class>, index: i32) -> JavaResult<u16> {
-    // The pool in metadata has further entries, so the count comes from the class file.
-    let count = u16::from_be_bytes([owner.bytes[8], owner.bytes[9]]);
-    let index = u16::try_from(index).ok().filter(|index| (1..count).contains(index));
-    index.ok_or_else(|| illegal_argument(thread, "Constant pool index out of bounds"))
+/// The version that has the entry, and its index there.
+fn in_bounds(thread: Current, owner: Ptr<Class>, index: i32) -> JavaResult<(Ptr<Class>, u16)> {
+    let entry = match u16::try_from(index) {
+        Ok(0) | Err(_) => None,
+        Ok(index) if index < pool_count(owner) => Some((owner, index)),
+        Ok(index) => merged_pool(owner).get(usize::from(index)).copied(),
+    };
+    entry.ok_or_else(|| illegal_argument(thread, "Constant pool index out of bounds"))
 }
 
 fn with_entry<T>(
@@ -76,7 +80,7 @@ fn with_entry<T>(
     tags: &[Tag],
     read: impl Fn(Entry) -> JavaResult<T>,
 ) -> JavaResult<T> {
-    let index = in_bounds(thread, owner, index)?;
+    let (owner, index) = in_bounds(thread, owner, index)?;
     match owner.pool.tag(index) {
         Some(tag) if tags.contains(&tag) => read(Entry { thread, owner, index }),
         _ => Err(illegal_argument(thread, "Wrong type at constant pool index")),

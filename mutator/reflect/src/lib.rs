@@ -6,6 +6,7 @@ mod array;
 mod callers;
 mod class;
 mod constant_pool;
+mod declarations;
 mod invocation;
 mod loaders;
 mod member_names;

@@ -1,46 +1,45 @@
 //! Makes `Field`, `Method`, `Constructor`, `Parameter` and `RecordComponent` objects, and finds the members behind them.
 //!
-//! Invariant: a reflected member's `slot` is its index in its class, which is also its index in the class file.
+//! Invariant: a reflected member's `slot` is its index in its class, which is also its index in the first class file.
 
-use craton_classfile::{AttributeKind, ClassFile};
+use craton_classfile::AttributeKind;
 use craton_layout::{Access, Class, Field, FieldFlags, Method, Ptr, Symbol, Tag};
 use craton_native::{NativeClass, natives, parameters};
-use craton_runtime::{Handle, JavaResult, class, class_file, offset};
+use craton_runtime::{Handle, JavaResult, class, offset};
 
-use crate::objects::{Current, array_of, attribute_bytes, build, class_array, fill, illegal_argument, signature};
-
-type File = ClassFile<'static>;
+use crate::declarations::Declarations;
+use crate::objects::{Current, array_of, build, class_array, fill, illegal_argument, signature};
 
 pub(crate) const EXECUTABLE: NativeClass = natives!("java/lang/reflect/Executable" {
     "getParameters0" => reflect_parameters,
     "getTypeAnnotationBytes0" => |thread: Current, this: Handle| {
         let (file, slot) = declaration(method_of(thread, this));
-        attribute_bytes(thread, &file, file.methods[slot].attributes, AttributeKind::RuntimeVisibleTypeAnnotations)
+        file.annotations(thread, file.method(slot).attributes, AttributeKind::RuntimeVisibleTypeAnnotations)
     },
 });
 
 pub(crate) const FIELD: NativeClass = natives!("java/lang/reflect/Field" {
     "getTypeAnnotationBytes0" => |thread: Current, this: Handle| {
         let (file, slot) = field_declaration(field_of(thread, this));
-        attribute_bytes(thread, &file, file.fields[slot].attributes, AttributeKind::RuntimeVisibleTypeAnnotations)
+        file.annotations(thread, file.fields[slot].attributes, AttributeKind::RuntimeVisibleTypeAnnotations)
     },
 });
 
-/// `None` for a method that the VM has made up.
+/// The index in the method's own version; `None` for a method that the VM has made up.
 pub(crate) fn slot_of(method: Ptr<Method>) -> Option<usize> {
-    method.class.methods.pointers().position(|declared| declared == method)
+    method.version.methods.pointers().position(|declared| declared == method)
 }
 
 /// The class file that declares a method, and its index there. A made-up method stands for the one of its name.
-fn declaration(method: Ptr<Method>) -> (File, usize) {
-    let slot =
-        slot_of(method).or_else(|| method.class.methods.iter().position(|declared| declared.name == method.name));
-    class_file(method.class).zip(slot).expect("a method comes from a class file")
+fn declaration(method: Ptr<Method>) -> (Declarations, usize) {
+    let slot = (method.class.method(method.name, method.descriptor).and_then(slot_of))
+        .or_else(|| method.class.methods.iter().position(|declared| declared.name == method.name));
+    Declarations::of(method.class).zip(slot).expect("a method comes from a class file")
 }
 
-fn field_declaration(field: Ptr<Field>) -> (File, usize) {
+fn field_declaration(field: Ptr<Field>) -> (Declarations, usize) {
     let slot = field.class.fields.pointers().position(|declared| declared == field);
-    class_file(field.class).zip(slot).expect("a field comes from a class file")
+    Declarations::of(field.class).zip(slot).expect("a field comes from a class file")
 }
 
 /// The class and slot of a reflected member, given the offsets of these fields.
@@ -86,7 +85,7 @@ pub fn reflect_field(thread: Current, field: Ptr<Field>) -> JavaResult<Handle> {
     new_field(thread, field.class, &file, slot)
 }
 
-fn new_field(thread: Current, class: Ptr<Class>, file: &File, slot: usize) -> JavaResult<Handle> {
+fn new_field(thread: Current, class: Ptr<Class>, file: &Declarations, slot: usize) -> JavaResult<Handle> {
     let (field, attributes) = (&class.fields[slot], file.fields[slot].attributes);
     let object = build!(thread, "java/lang/reflect/Field" {
         "clazz" => Handle::mirror(class),
@@ -95,7 +94,7 @@ fn new_field(thread: Current, class: Ptr<Class>, file: &File, slot: usize) -> Ja
         "type" => Handle::mirror(thread.class_of_descriptor(class.loader, &field.descriptor)?),
         "modifiers" => i32::from(field.access.bits()),
         "signature" => signature(thread, file, attributes)?,
-        "annotations" => attribute_bytes(thread, file, attributes, AttributeKind::RuntimeVisibleAnnotations)?,
+        "annotations" => file.annotations(thread, attributes, AttributeKind::RuntimeVisibleAnnotations)?,
     });
     object.set(
         offset!("java/lang/reflect/Field", "trustedFinal"),
@@ -104,15 +103,15 @@ fn new_field(thread: Current, class: Ptr<Class>, file: &File, slot: usize) -> Ja
     Ok(object)
 }
 
-fn new_executable(thread: Current, class: Ptr<Class>, file: &File, slot: usize) -> JavaResult<Handle> {
-    let (method, declared) = (&class.methods[slot], &file.methods[slot]);
-    let bytes = |kind| attribute_bytes(thread, file, declared.attributes, kind);
+fn new_executable(thread: Current, class: Ptr<Class>, file: &Declarations, slot: usize) -> JavaResult<Handle> {
+    let (method, declared) = (&class.methods[slot], file.method(slot));
+    let bytes = |kind| file.annotations(thread, declared.attributes, kind);
     let load = |descriptor: &[u8]| thread.class_of_descriptor(class.loader, descriptor);
     let parameter_types =
         parameters(method).map(|parameter| load(parameter.descriptor)).collect::<JavaResult<Vec<_>>>()?;
     let result_start = "()".len() + parameters(method).map(|parameter| parameter.descriptor.len()).sum::<usize>();
     let result_type = load(&method.descriptor[result_start..])?;
-    let exception_types = declared.exceptions(&file.pool).map(|entry| thread.resolve_class_entry(class, entry));
+    let exception_types = declared.exceptions(&file.pool).map(|entry| thread.resolve_class_entry(file.version, entry));
     let exception_types = exception_types.collect::<JavaResult<Vec<_>>>()?;
     // The two classes declare these fields each for itself.
     macro_rules! executable {
@@ -147,9 +146,9 @@ fn reflect_all(
     class: Ptr<Class>,
     element_class: Ptr<Class>,
     slots: impl Iterator<Item = usize>,
-    reflect: fn(Current, Ptr<Class>, &File, usize) -> JavaResult<Handle>,
+    reflect: fn(Current, Ptr<Class>, &Declarations, usize) -> JavaResult<Handle>,
 ) -> JavaResult<Handle> {
-    let Some(file) = class_file(class) else { return thread.new_object_array(element_class, &[]) };
+    let Some(file) = Declarations::of(class) else { return thread.new_object_array(element_class, &[]) };
     thread.link(class)?;
     array_of(thread, element_class, slots.collect::<Vec<_>>().into_iter(), |slot| reflect(thread, class, &file, slot))
 }
@@ -179,7 +178,7 @@ pub(crate) fn declared_constructors(thread: Current, this: Ptr<Class>, public_on
 fn reflect_parameters(thread: Current, executable: Handle) -> JavaResult<Option<Handle>> {
     let method = method_of(thread, executable);
     let (file, slot) = declaration(method);
-    let Some(declared) = file.methods[slot].parameters(&file.pool) else { return Ok(None) };
+    let Some(declared) = file.method(slot).parameters(&file.pool) else { return Ok(None) };
     let parameter_class = class!(thread, "java/lang/reflect/Parameter")?;
     let reflected = array_of(thread, parameter_class, declared.iter().enumerate(), |(index, parameter)| {
         let name = match parameter.name_index {
@@ -187,7 +186,7 @@ fn reflect_parameters(thread: Current, executable: Handle) -> JavaResult<Option<
             entry if entry >= file.pool.count() => {
                 return Err(illegal_argument(thread, "Constant pool index out of bounds"));
             }
-            entry if method.class.pool.tag(entry) == Some(Tag::Utf8) => {
+            entry if file.version.pool.tag(entry) == Some(Tag::Utf8) => {
                 Some(thread.new_string_mutf8(file.pool.utf8(entry))?)
             }
             _ => return Err(illegal_argument(thread, "Wrong type at constant pool index")),
@@ -203,11 +202,11 @@ fn reflect_parameters(thread: Current, executable: Handle) -> JavaResult<Option<
 }
 
 pub(crate) fn record_components(thread: Current, this: Ptr<Class>) -> JavaResult<Option<Handle>> {
-    let Some(file) = class_file(this) else { return Ok(None) };
+    let Some(file) = Declarations::of(this) else { return Ok(None) };
     let Some(components) = file.record_components() else { return Ok(None) };
     let component_class = class!(thread, "java/lang/reflect/RecordComponent")?;
     let reflected = array_of(thread, component_class, components.into_iter(), |component| {
-        let bytes = |kind| attribute_bytes(thread, &file, component.attributes, kind);
+        let bytes = |kind| file.annotations(thread, component.attributes, kind);
         let accessor =
             this.method(Symbol::intern(component.name), Symbol::intern([b"()", component.descriptor].concat()));
         let accessor = accessor.filter(|method| !method.is_static()).and_then(slot_of);

@@ -8,6 +8,7 @@ use crate::objects::{Current, class_array};
 
 /// The class, name and descriptor of the method that encloses a local class; only the class in an initializer.
 pub(crate) fn enclosing_method(thread: Current, this: Ptr<Class>) -> JavaResult<Option<Handle>> {
+    let this = this.newest_version();
     let Some(file) = class_file(this) else { return Ok(None) };
     let Some(enclosing) = file.enclosing_method() else { return Ok(None) };
     let mut parts = [Some(Handle::mirror(thread.resolve_class_entry(this, enclosing.class)?)), None, None];
@@ -25,19 +26,20 @@ fn own_entry(file: &ClassFile) -> Option<InnerClass> {
 }
 
 pub(crate) fn simple_name(thread: Current, this: Ptr<Class>) -> JavaResult<Option<Handle>> {
-    let name = class_file(this)
+    let name = class_file(this.newest_version())
         .and_then(|file| Some(file.pool.utf8(own_entry(&file).filter(|own| own.name_index != 0)?.name_index)));
     name.map(|name| thread.intern_mutf8(name)).transpose()
 }
 
 pub(crate) fn declaring_class(thread: Current, this: Ptr<Class>) -> JavaResult<Option<Ptr<Class>>> {
-    let Some(own) = class_file(this).as_ref().and_then(own_entry).filter(|own| own.outer_class != 0) else {
+    let version = this.newest_version();
+    let Some(own) = class_file(version).as_ref().and_then(own_entry).filter(|own| own.outer_class != 0) else {
         return Ok(None);
     };
-    let outer = thread.resolve_class_entry(this, own.outer_class)?;
+    let outer = thread.resolve_class_entry(version, own.outer_class)?.newest_version();
     for entry in member_entries(outer) {
         if outer.pool.text(entry) == Some(&this.name) && thread.resolve_class_entry(outer, entry)? == this {
-            return Ok(Some(outer));
+            return Ok(Some(outer.original()));
         }
     }
     let message = format_args!("{outer} and {this} disagree on InnerClasses attribute");
@@ -52,6 +54,7 @@ fn member_entries(outer: Ptr<Class>) -> Vec<u16> {
 }
 
 pub(crate) fn declared_classes(thread: Current, this: Ptr<Class>) -> JavaResult<Handle> {
+    let this = this.newest_version();
     let members = member_entries(this).into_iter().map(|entry| thread.resolve_class_entry(this, entry));
     class_array(thread, &members.collect::<JavaResult<Vec<_>>>()?)
 }

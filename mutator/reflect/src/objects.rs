@@ -1,6 +1,6 @@
 //! Builds the Java objects that reflection returns.
 
-use craton_classfile::{AttributeKind, Attributes, ClassFile};
+use craton_classfile::{Attributes, ClassFile};
 use craton_layout::{BasicType, Class, Ptr};
 use craton_runtime::{Handle, JavaResult, Thread, Thrown, Value};
 
@@ -50,16 +50,6 @@ pub(crate) fn class_array(thread: Current, classes: &[Ptr<Class>]) -> JavaResult
 pub(crate) fn string_array(thread: Current, texts: &[impl AsRef<[u8]>]) -> JavaResult<Handle> {
     let string_class = craton_runtime::class!(thread, "java/lang/String")?;
     array_of(thread, string_class, texts.iter(), |text| thread.new_string_mutf8(text.as_ref()))
-}
-
-/// The contents of an attribute, as a `byte[]`.
-pub(crate) fn attribute_bytes(
-    thread: Current,
-    file: &ClassFile<'static>,
-    attributes: Attributes<'static>,
-    kind: AttributeKind,
-) -> JavaResult<Option<Handle>> {
-    attributes.find(&file.pool, kind).map(|bytes| thread.new_primitive_array(BasicType::Byte, bytes)).transpose()
 }
 
 pub(crate) fn signature(

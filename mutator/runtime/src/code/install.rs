@@ -5,6 +5,7 @@
 
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
+use craton_abi::calls::Stub;
 use craton_abi::code::{CompiledMethod, Constant, Fact, ObjectId, Target, Tier};
 use craton_layout::{Class, Method, MethodFlags, Ptr};
 use craton_linker::Change;
@@ -12,8 +13,8 @@ use craton_options::LogTopics;
 use parking_lot::Mutex;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::{Code, lifetime};
-use crate::{Handle, Thread, Vm, offset, reclamation, to_stderr, vm};
+use super::{Code, lifetime, table_entry};
+use crate::{Handle, Thread, Vm, exec, offset, reclamation, to_stderr, vm};
 
 /// `push es`, which 64-bit mode lacks.
 const ILLEGAL_INSTRUCTION: u8 = 0x06;
@@ -33,6 +34,7 @@ pub enum InstallError {
 enum Event {
     Hierarchy(Change),
     Retargeted(ObjectId),
+    Replaced(Ptr<Method>),
 }
 
 struct Registry {
@@ -72,8 +74,9 @@ impl Registry {
 
 fn refresh_entry(method: Ptr<Method>) {
     let state = method.state();
-    // The entry of an intrinsic does what its bytecode cannot, so it stays.
-    if !vm().code.is_shared(state.interpreted_entry.load(Ordering::Relaxed) as usize) {
+    // The entry of an intrinsic does what its bytecode cannot, so it stays, as does that of a replaced method.
+    let is_intrinsic = !vm().code.is_shared(state.interpreted_entry.load(Ordering::Relaxed) as usize);
+    if is_intrinsic || state.replacement.get().is_some() {
         return;
     }
     let entries =
@@ -84,6 +87,15 @@ fn refresh_entry(method: Ptr<Method>) {
 pub(crate) fn add_to_hierarchy(class: Ptr<Class>) {
     let mut registry = REGISTRY.lock();
     craton_linker::add_to_hierarchy(class, |change| registry.report(Event::Hierarchy(change)));
+}
+
+/// Sends calls of `old` to `new`, and invalidates the code that has inlined it. The world is stopped.
+pub(crate) fn replace(old: Ptr<Method>, new: Ptr<Method>) {
+    let mut registry = REGISTRY.lock();
+    old.state().replacement.set(new);
+    old.state().entry.store(table_entry(Stub::Forward.slot()) as u64, Ordering::Release);
+    registry.report(Event::Replaced(old));
+    registry.doomed.drain(..).for_each(invalidate);
 }
 
 impl Code {
@@ -209,7 +221,7 @@ impl Thread {
                 actual.zip(self.object_with_id(target)).is_some_and(|(actual, assumed)| actual.is(assumed))
             }
             Fact::Initialized(class) => class.is_initialized(),
-            Fact::Inlined(_) => true,
+            Fact::Inlined(method) => method.state().replacement.get().is_none(),
         }
     }
 
@@ -268,6 +280,7 @@ fn invalidate(code: &Code) {
     for site in code.optimized().map_or(&[][..], |maps| &maps.sites) {
         vm().code.write((code.start + site.offset) as usize, &[ILLEGAL_INSTRUCTION]);
     }
+    exec::baseline_exits(code).into_iter().for_each(|site| vm().code.write(site, &[ILLEGAL_INSTRUCTION]));
 }
 
 fn call_site_target_offset() -> u32 {
@@ -280,6 +293,7 @@ fn ending_event(fact: Fact) -> Option<Event> {
         Fact::NoSubclass(class) => Some(Event::Hierarchy(Change::Subclassed(class))),
         Fact::OnlyImplementor { supertype, .. } => Some(Event::Hierarchy(Change::SecondImplementor(supertype))),
         Fact::CallSiteTarget { call_site, .. } => Some(Event::Retargeted(call_site)),
-        Fact::Initialized(_) | Fact::Inlined(_) => None,
+        Fact::Inlined(method) => Some(Event::Replaced(method)),
+        Fact::Initialized(_) => None,
     }
 }

@@ -13,7 +13,7 @@ use craton_layout::{Class, Method, Ptr};
 pub(crate) use cache::{CodeCache, table_entry};
 pub(crate) use constants::visit_constants;
 pub use install::InstallError;
-pub(crate) use install::add_to_hierarchy;
+pub(crate) use install::{add_to_hierarchy, replace};
 pub(crate) use lifetime::{DeadCode, unload_code, visit_live_constants};
 
 /// A compiled method in the code cache. A reference to it lasts while it is current, or a frame is in it, or no

@@ -1,0 +1,48 @@
+//! What the VM does when it fails, and what it tells about its flags.
+
+use std::fmt;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct DiagnosticOptions {
+    /// The `-XX` flags that were given, honoured or not, each with its last value.
+    pub flags: Vec<(String, FlagValue)>,
+    /// `-XX:+CrashOnOutOfMemoryError`.
+    pub crash_on_out_of_memory: bool,
+    /// `-XX:OnOutOfMemoryError`: shell commands, in which `%p` stands for the process's ID.
+    pub on_out_of_memory: Vec<String>,
+    /// `-XX:OnError`: the same for a crash.
+    pub on_error: Vec<String>,
+    /// `-XX:ErrorFile`: where the report of a crash goes, besides the standard error.
+    pub error_file: Option<String>,
+    /// `-XX:+PrintFlagsFinal`.
+    pub prints_all_flags: bool,
+    /// `-XX:+PrintCommandLineFlags`.
+    pub prints_given_flags: bool,
+    /// `-XX:+StartAttachListener`: the socket for tools exists from the start.
+    pub starts_attach_listener: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum FlagValue {
+    Switch(bool),
+    Integer(i64),
+    Real(f64),
+    Text(String),
+}
+
+impl fmt::Display for FlagValue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            FlagValue::Switch(on) => on.fmt(f),
+            FlagValue::Integer(number) => number.fmt(f),
+            FlagValue::Real(number) => number.fmt(f),
+            FlagValue::Text(text) => text.fmt(f),
+        }
+    }
+}
+
+/// Replaces `%p` with the ID of this process, and `%%` with `%`.
+pub fn with_process_id(pattern: &str) -> String {
+    let pid = std::process::id().to_string();
+    pattern.split("%%").map(|part| part.replace("%p", &pid)).collect::<Vec<_>>().join("%")
+}
