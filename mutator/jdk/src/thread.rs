@@ -77,7 +77,7 @@ fn stacks_of(thread: &'static Thread, java_threads: &[Handle]) -> Vec<Option<Vec
             carrier.map(|carrier| visible(&mut carrier.activations()))
         }
     };
-    let stacks: Vec<_> =
+    let stacks: Vec<Option<Vec<_>>> =
         thread.stop_the_world(|threads| java_threads.iter().map(|&each| stack_of(each, threads)).collect());
     stacks.iter().flatten().for_each(|frames| keep_classes(thread, frames));
     stacks

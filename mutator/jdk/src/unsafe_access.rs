@@ -89,7 +89,7 @@ fn get_boolean(thread: &Thread, this: This, base: Object, offset: i64) -> bool {
 fn get_reference(thread: &'static Thread, this: This, base: Object, offset: i64) -> Object {
     let object = ObjRef::from_compressed(get(thread, this, base, offset));
     if let Some(referent) = object
-        && offset == REFERENT_OFFSET.into()
+        && offset == i64::from(REFERENT_OFFSET)
         && base.is_some_and(|base| base.class().shape == Shape::Reference)
     {
         craton_heap::keep_alive(&thread.block.heap, referent);
