@@ -33,6 +33,12 @@ packed! {
     // name      prefix map opcode  W of VEX, of EVEX
     VMOVUPS       None X0f   0x10  0 0;
     VMOVUPS_STORE None X0f   0x11  0 0;
+    VMOVUPD       X66  X0f   0x10  0 1;
+    VMOVUPD_STORE X66  X0f   0x11  0 1;
+    VPMASKMOVD    X66  X0f38 0x8c  0 -;
+    VPMASKMOVQ    X66  X0f38 0x8c  1 -;
+    VPMASKMOVD_STORE X66 X0f38 0x8e 0 -;
+    VPMASKMOVQ_STORE X66 X0f38 0x8e 1 -;
     VPBROADCASTB  X66  X0f38 0x78  0 0;
     VPBROADCASTW  X66  X0f38 0x79  0 0;
     VPBROADCASTD  X66  X0f38 0x58  0 0;
@@ -46,6 +52,13 @@ packed! {
     VPMOVDB_STORE Xf3  X0f38 0x31  - 0;
     VPMOVDW_STORE Xf3  X0f38 0x33  - 0;
     VPMOVQD_STORE Xf3  X0f38 0x35  - 0;
+    VPADDB        X66  X0f   0xfc  0 0;
+    VPADDW        X66  X0f   0xfd  0 0;
+    VPSUBB        X66  X0f   0xf8  0 0;
+    VPSUBW        X66  X0f   0xf9  0 0;
+    VPMULLW       X66  X0f   0xd5  0 0;
+    VPOPCNTD      X66  X0f38 0x55  - 0;
+    VPOPCNTQ      X66  X0f38 0x55  - 1;
     VPADDD        X66  X0f   0xfe  0 0;
     VPADDQ        X66  X0f   0xd4  0 1;
     VPSUBD        X66  X0f   0xfa  0 0;
@@ -67,6 +80,12 @@ packed! {
     VPSRLQ        X66  X0f   0xd3  0 1;
     VPSRAD        X66  X0f   0xe2  0 0;
     VPSRAQ        X66  X0f   0xe2  - 1;
+    VPSLLVD       X66  X0f38 0x47  0 0;
+    VPSLLVQ       X66  X0f38 0x47  1 1;
+    VPSRLVD       X66  X0f38 0x45  0 0;
+    VPSRLVQ       X66  X0f38 0x45  1 1;
+    VPSRAVD       X66  X0f38 0x46  0 0;
+    VPSRAVQ       X66  X0f38 0x46  - 1;
     // Shifts by an immediate: the register field chooses the operation.
     SHIFT_D       X66  X0f   0x72  0 0;
     SHIFT_Q       X66  X0f   0x73  0 1;
@@ -79,6 +98,10 @@ packed! {
     VMULPD        X66  X0f   0x59  0 1;
     VDIVPS        None X0f   0x5e  0 0;
     VDIVPD        X66  X0f   0x5e  0 1;
+    VMINPS        None X0f   0x5d  0 0;
+    VMINPD        X66  X0f   0x5d  0 1;
+    VMAXPS        None X0f   0x5f  0 0;
+    VMAXPD        X66  X0f   0x5f  0 1;
     VSQRTPS       None X0f   0x51  0 0;
     VSQRTPD       X66  X0f   0x51  0 1;
     VROUNDPS      X66  X0f3a 0x08  0 0;
@@ -93,10 +116,21 @@ packed! {
     VCVTPD2PS     X66  X0f   0x5a  0 1;
     VCVTTPS2DQ    Xf3  X0f   0x5b  0 0;
     VCVTTPD2DQ    X66  X0f   0xe6  0 1;
+    VCVTTPD2QQ    X66  X0f   0x7a  - 1;
+    VPSHUFB       X66  X0f38 0x00  0 0;
     VPSHUFD       X66  X0f   0x70  0 0;
     VPERMQ        X66  X0f3a 0x00  1 1;
-    VEXTRACTI128  X66  X0f3a 0x39  0 -;
+    VEXTRACTI128  X66  X0f3a 0x39  0 0;
     VEXTRACTI64X4 X66  X0f3a 0x3b  - 1;
+    VINSERTI128   X66  X0f3a 0x38  0 -;
+    VINSERTI64X4  X66  X0f3a 0x3a  - 1;
+    VPINSRD       X66  X0f3a 0x22  0 -;
+    VPINSRQ       X66  X0f3a 0x22  1 -;
+    VPEXTRD       X66  X0f3a 0x16  0 -;
+    VPEXTRQ       X66  X0f3a 0x16  1 -;
+    VINSERTPS     X66  X0f3a 0x21  0 -;
+    // With a register for its last operand, it is `vmovlhps`.
+    VMOVHPS       None X0f   0x16  0 -;
     // Comparisons into a vector, and what uses those.
     VPCMPEQD      X66  X0f   0x76  0 -;
     VPCMPEQQ      X66  X0f38 0x29  0 -;
@@ -114,6 +148,8 @@ packed! {
     VPCMPUQ_MASK  X66  X0f3a 0x1e  - 1;
     VCMPPS_MASK   None X0f   0xc2  - 0;
     VCMPPD_MASK   X66  X0f   0xc2  - 1;
+    VPTESTMD      X66  X0f38 0x27  - 0;
+    VPTESTMQ      X66  X0f38 0x27  - 1;
     VPBLENDMD     X66  X0f38 0x64  - 0;
     VPBLENDMQ     X66  X0f38 0x64  - 1;
     KMOVW_TO_GENERAL None X0f 0x93 0 -;

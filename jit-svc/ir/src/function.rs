@@ -13,7 +13,7 @@ use craton_layout::{Bci, Class, Method, Ptr};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::{Condition, Const, FrameState, ObjectStamp, Op, Range, Stamp, State, Type, VectorUnit};
+use crate::{Condition, Const, FrameState, ObjectStamp, Op, Range, Stamp, State, Type, VectorOp, VectorUnit};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Value(u32);
@@ -130,7 +130,8 @@ impl Inst {
     pub fn index(&self) -> Option<Value> {
         let others = match self.op {
             Op::Load(_) => 1,
-            Op::Store(_) => 2,
+            Op::Store(_) | Op::Vector(VectorOp::LoadWhere(_)) => 2,
+            Op::Vector(VectorOp::StoreWhere(_)) => 3,
             Op::Atomic(atomic, _) => 1 + atomic.operands(),
             _ => return None,
         };

@@ -281,12 +281,21 @@ impl Op {
         match self {
             Op::Binary(_) | Op::Unary(_) | Op::Fma | Op::Compare(_) | Op::Test(_) | Op::Select(_) => true,
             Op::Const(_) | Op::Refine | Op::ClassOf | Op::ArrayLength | Op::Widen => true,
-            Op::Vector(op) => op != VectorOp::End,
+            Op::Vector(op) => !matches!(op, VectorOp::End | VectorOp::LoadWhere(_) | VectorOp::StoreWhere(_)),
             Op::Load(access) => access.alias == Alias::Immutable,
             Op::Leaf(leaf) => {
                 matches!(leaf, FloatRemainder | DoubleRemainder | Sin | Cos | Tan | Exp | Log | Log10 | Pow)
             }
             _ => false,
+        }
+    }
+
+    /// That of a load or store.
+    pub fn access(self) -> Option<Access> {
+        match self {
+            Op::Load(access) | Op::Store(access) => Some(access),
+            Op::Vector(VectorOp::LoadWhere(access) | VectorOp::StoreWhere(access)) => Some(access),
+            _ => None,
         }
     }
 
@@ -298,7 +307,7 @@ impl Op {
         match self {
             Op::Load(access) if access.order >= Order::Ordered => Writes::Everything,
             Op::Store(access) if access.order == Order::Volatile && access.alias != Alias::Any => Writes::Everything,
-            Op::Store(access) => Writes::Only(access.alias),
+            Op::Store(access) | Op::Vector(VectorOp::StoreWhere(access)) => Writes::Only(access.alias),
             Op::Bulk(bulk) => bulk.writes(),
             Op::Leaf(Leaf::NanoTime | Leaf::CurrentTimeMillis | Leaf::IdentityHash) => Writes::Nothing,
             Op::Leaf(_) if !self.is_pure() => Writes::Everything,

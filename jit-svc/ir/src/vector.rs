@@ -1,7 +1,8 @@
 //! Vectors, and the operations on them.
 //!
 //! `Binary`, `Unary`, `Fma` and `Select` work on each lane when their type is a vector, and then all their operands are
-//! vectors with as many lanes, except that a shift count is one `Int`. The operands that a `Select` compares may have
+//! vectors with as many lanes, except that a shift count may be one `Int`; counts in lanes are less than the width.
+//! The operands that a `Select` compares may have
 //! another width than those that it chooses between. `Load` and `Store` with a vector access that many consecutive
 //! elements, at any alignment, and extend or truncate small integers as they do for one.
 //!
@@ -9,11 +10,11 @@
 
 use craton_layout::BasicType;
 
-use crate::{Binary, Cond, Inst, Type};
+use crate::{Access, Binary, Cond, Inst, Type};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Lanes {
-    /// `Int`, `Long`, `Float` or `Double`; or `Byte` or `Short`, for a `Splat` that is only stored.
+    /// `Int`, `Long`, `Float` or `Double`; or `Byte` or `Short`, for the low bits of `Int`s that are only stored.
     pub element: BasicType,
     /// A power of two, such that the vector has at least 16 bytes.
     pub count: u8,
@@ -29,8 +30,18 @@ pub enum VectorOp {
     LaneBits(Cond),
     /// (integers) -> the scalar that `Add`, `Min`, `Max`, `And`, `Or` or `Xor` makes of all the lanes.
     Reduce(Binary),
-    /// (floats or doubles) -> `Int`s, rounded towards zero. What does not fit becomes the lowest `Int`.
+    /// (floats or doubles) -> integers, rounded towards zero. What does not fit becomes the lowest integer.
     Truncate,
+    /// (base, index, mask) -> as `Load` gives in the lanes where the mask is -1, and zero where it is 0. Those are not read.
+    LoadWhere(Access),
+    /// (base, index, mask, vector): likewise for `Store`.
+    StoreWhere(Access),
+    /// (vector of 16 bytes, scalar) -> the vector, with the scalar in this lane, which is not the first.
+    Insert(u8),
+    /// (vector) -> the scalar in this lane.
+    Extract(u8),
+    /// (lower half, upper half) -> both.
+    Join,
     /// Vectors are out of use from here on. It lies on every path from one to a call, a safepoint or a return.
     End,
 }

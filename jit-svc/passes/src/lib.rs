@@ -75,14 +75,19 @@ pub const PASSES: &[Pass] = &[
     // Objects that were held by virtual ones can be virtual now.
     pass("escape", When::Repeated, escape::run),
     SIMPLIFY,
+    pass("closed-forms", When::Loops, loops::closed_form::run),
     pass("loop-tests", When::Loops, loops::entry::copy_tests),
     SIMPLIFY,
     pass("hoist", When::Loops, loops::hoist::run),
+    pass("unswitch", When::Loops, loops::unswitch::run),
     pass("signs", When::Loops, loops::signs::run),
     pass("peel-checks", When::Loops, loops::entry::peel_for_checks),
     SIMPLIFY,
     // After `hoist`, as what depended on a guard that it removes can move no more.
     pass("inequalities", When::Always, inequalities::run),
+    SIMPLIFY,
+    // Before `predicate`, as it may make counters.
+    pass("carry", When::Loops, loops::carry::run),
     SIMPLIFY,
     pass("predicate", When::Loops, loops::predicate::run),
     pass("hoist", When::Loops, loops::hoist::run),

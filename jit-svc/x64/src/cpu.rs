@@ -27,6 +27,11 @@ impl Cpu {
             .then_some(VectorUnit { bytes: 32, supports: |inst, types| plan(inst, types, false).is_some() })
     }
 
+    /// Whether the running processor has this later part of AVX-512.
+    pub fn counts_bits_in_lanes() -> bool {
+        is_x86_feature_detected!("avx512vpopcntdq")
+    }
+
     pub fn host() -> Cpu {
         Cpu {
             avx: is_x86_feature_detected!("avx"),

@@ -1,6 +1,6 @@
 //! `Math`, the bits of numbers, and boxing.
 
-use craton_ir::{Binary, Cond, Inst, Op, Type, Unary, Value};
+use craton_ir::{Binary, Cond, Const, Inst, Op, Type, Unary, Value, arithmetic};
 use craton_layout::BasicType;
 
 use super::{Expansion, Invocation, Row, Unfinished, call_leaf, decline_unless};
@@ -18,6 +18,7 @@ pub const ROWS: &[Row] = &[
     (BOTH_MATHS, "floor", "", |p, i| unary(p, i, Unary::Floor)),
     (BOTH_MATHS, "ceil", "", |p, i| unary(p, i, Unary::Ceil)),
     (BOTH_MATHS, "rint", "", |p, i| unary(p, i, Unary::Rint)),
+    (BOTH_MATHS, "round", "", round),
     (BOTH_MATHS, "min", "", |p, i| binary(p, i, Binary::Min)),
     (BOTH_MATHS, "max", "", |p, i| binary(p, i, Binary::Max)),
     (MATH, "multiplyHigh", "", |p, i| binary(p, i, Binary::MulHigh)),
@@ -57,6 +58,16 @@ fn binary(parser: &mut Parser<'_, '_>, invocation: &Invocation<'_>, op: Binary) 
     Ok(Some(parser.ir.binary(op, a, b)))
 }
 
+/// Adding a half before the floor is taken would round a second time.
+fn round(parser: &mut Parser<'_, '_>, invocation: &Invocation<'_>) -> Expansion {
+    let ([value], ir) = (invocation.arguments(), &mut parser.ir);
+    let (floor, ty) = (ir.unary(Unary::Floor, value), ir[value].ty);
+    let [half, one] = [0.5, 1.0].map(|number| ir.constant(Const::number(ty, arithmetic::from_float(ty, number))));
+    let (fraction, above) = (ir.binary(Binary::Sub, value, floor), ir.binary(Binary::Add, floor, one));
+    let nearest = ir.select(Cond::FloatLe, half, fraction, above, floor);
+    Ok(Some(ir.convert(nearest, invocation.call.ty)))
+}
+
 fn rotate_right(parser: &mut Parser<'_, '_>, invocation: &Invocation<'_>) -> Expansion {
     let [value, distance] = invocation.arguments();
     let leftwards = parser.ir.unary(Unary::Neg, distance);
@@ -88,7 +99,7 @@ fn fma(parser: &mut Parser<'_, '_>, invocation: &Invocation<'_>) -> Expansion {
 
 fn pow(parser: &mut Parser<'_, '_>, invocation: &Invocation<'_>) -> Expansion {
     let [base, exponent] = invocation.arguments();
-    if parser.ir.as_constant(exponent) == Some(craton_ir::Const::Double(2f64.to_bits())) {
+    if parser.ir.as_constant(exponent) == Some(Const::Double(2f64.to_bits())) {
         return Ok(Some(parser.ir.binary(Binary::Mul, base, base)));
     }
     call_leaf(parser, invocation)

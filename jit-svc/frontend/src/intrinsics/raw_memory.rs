@@ -79,6 +79,12 @@ pub fn find(method: &Method) -> Option<Expand> {
 fn access(parser: &mut Parser<'_, '_>, invocation: &Invocation<'_>) -> Expansion {
     let (operation, basic_type, order) = parse_name(&invocation.method.name).ok_or(Unfinished::Declined)?;
     let ([_, object, offset], operands) = (invocation.arguments(), &invocation.call.arguments[3..]);
+    // With `null` ruled out, an access to an array disturbs nothing else.
+    let is_array = parser.ir.object_stamp(object).class.is_some_and(|class| class.is_array());
+    let object = match is_array.then(|| parser.require_object(object)) {
+        None | Some(Err(Unfinished::Declined)) => object,
+        Some(checked) => checked?,
+    };
     let (access, base, index) = parser.locate(object, offset, basic_type);
     let access = Access { order, ..access };
     match (operation, operands) {

@@ -8,6 +8,8 @@ use crate::arithmetic::{self, wrap};
 use crate::ranges::mask_covering;
 use crate::{Binary, Const, Inst, Op, Range, Type, Unary, Value, ranges};
 
+const ALIGNMENT_DEPTH: u32 = 2;
+
 impl Builder<'_> {
     pub(super) fn fold_arithmetic(&mut self, inst: &mut Inst) -> Option<Value> {
         let (ty, from) = (inst.ty, self[inst.args[0]].ty);
@@ -107,6 +109,17 @@ impl Builder<'_> {
         if range.min >= 0 && mask_covering(range.max) & !mask == 0 {
             return Some(a);
         }
+        let is_aligned = |value: Value| mask > 0 && mask.ilog2() < self.low_zeros(value, ALIGNMENT_DEPTH);
+        if is_aligned(a) {
+            let ty = self[a].ty;
+            return Some(self.integer(ty, 0));
+        }
+        // A test of alignment thereby loses the part that varies.
+        if let Some((x, y)) = self.as_binary(a, Binary::Add)
+            && let Some((rest, _)) = [(x, y), (y, x)].into_iter().find(|pair| is_aligned(pair.1))
+        {
+            return Some(self.binary_with(Binary::And, rest, mask));
+        }
         let x = *self[a].args.first()?;
         let kept_bits = match self[a].op {
             Op::Unary(Unary::ToByte) => 0xff,
@@ -117,6 +130,20 @@ impl Builder<'_> {
             _ => return None,
         };
         (mask & !kept_bits == 0).then(|| self.binary_with(Binary::And, x, mask))
+    }
+
+    /// How many of the lowest bits are known to be zero.
+    fn low_zeros(&self, value: Value, depth: u32) -> u32 {
+        let inst = &self[value];
+        let of = |index: usize| depth.checked_sub(1).map_or(0, |depth| self.low_zeros(inst.args[index], depth));
+        match inst.op {
+            Op::Const(_) => self.as_integer(value).map_or(0, i64::trailing_zeros),
+            Op::Binary(Binary::Shl) => self.as_integer(inst.args[1]).map_or(0, |count| count as u32 % inst.ty.bits()),
+            Op::Binary(Binary::Mul) => of(1),
+            Op::Binary(Binary::Add) => of(0).min(of(1)),
+            Op::Unary(Unary::Convert) if self[inst.args[0]].ty.is_integer() => of(0),
+            _ => 0,
+        }
     }
 
     fn fold_integers(&mut self, op: Binary, ty: Type, a: Value, b: Value) -> Option<Value> {

@@ -6,9 +6,14 @@ use craton_layout::object::MIRROR_CLASS_OFFSET;
 use craton_layout::{BasicType, Class};
 
 use super::Builder;
-use crate::{Access, Alias, Binary, Const, Inst, ObjectStamp, Op, Stamp, Type, Value};
+use crate::{Access, Alias, Binary, Condition, Const, Inst, ObjectStamp, Op, Stamp, Type, Value};
 
 impl Builder<'_> {
+    /// Refines objects by a condition that the branch before this block has shown.
+    pub fn assume(&mut self, condition: Condition) {
+        self.learn(condition, None);
+    }
+
     pub(super) fn fold_object_operation(&mut self, inst: &mut Inst) -> Option<Value> {
         let first = *inst.args.first()?;
         match inst.op {

@@ -102,7 +102,7 @@ fn constant_tests(function: &Function, graph: &Graph, this: Loop) -> Option<usiz
         .map(|trips| trips + 1)
 }
 
-fn repeats(function: &Function, graph: &Graph, this: Loop) -> bool {
+pub fn repeats(function: &Function, graph: &Graph, this: Loop) -> bool {
     function[graph.header(this)].frequency >= 3.0 * function[graph.preheader(this)].frequency
 }
 

@@ -3,7 +3,7 @@
 //! A guard that is moved deoptimizes to the start of the loop, with a trap that keeps the next compilation from moving
 //! it. What depends on a guard names it, as a token or through a `Refine`, so it moves exactly when the guard has.
 
-use craton_ir::{AliasSet, Block, Function, Inst, Loop, Op, Order, Speculations, Value};
+use craton_ir::{AliasSet, Block, Function, Inst, Loop, Op, Order, Speculations, Type, Value, Writes};
 use craton_layout::profile::Trap;
 
 use crate::Graph;
@@ -24,7 +24,9 @@ pub fn run(function: &mut Function, graph: &mut Graph) -> bool {
             let before = moved.len();
             for index in 0..function[block].insts.len() {
                 let value = function[block].insts[index];
-                if !is_movable(function, graph, this, &function[value], writes[this]) {
+                if !(is_movable(function, graph, this, &function[value], writes[this])
+                    || reads_thread(function, graph, this, value))
+                {
                     continue;
                 }
                 if let Op::Guard(cond, _) = function[value].op {
@@ -61,6 +63,26 @@ pub fn trap_for(graph: &Graph, this: Loop, block: Block, allowed: Speculations, 
         true => allowed.predicates.then_some(Trap::LoopPredicate),
         false => allowed.guesses.then_some(Trap::Speculation),
     }
+}
+
+/// The thread's block, or an object in it such as the current thread, in a loop that cannot change those.
+fn reads_thread(function: &Function, graph: &Graph, this: Loop, value: Value) -> bool {
+    let is_thread = |value: Value| function[value].op == Op::Thread;
+    let inst = &function[value];
+    let reads = match inst.op {
+        Op::Load(access) => {
+            access.order == Order::Plain
+                && inst.ty == Type::Reference
+                && is_thread(inst.args[0])
+                && inst.inputs().all(|input| graph.is_invariant(function, this, input))
+        }
+        _ => is_thread(value),
+    };
+    let may_change = |value: Value| match function[value].op {
+        Op::Store(_) if is_thread(function[value].args[0]) => true,
+        op => op.writes() == Writes::Everything || op == Op::Unlock,
+    };
+    reads && !graph.loop_insts(function, this).any(may_change)
 }
 
 fn is_movable(function: &Function, graph: &Graph, this: Loop, inst: &Inst, writes: AliasSet) -> bool {

@@ -1,5 +1,7 @@
 //! The passes that work on loops.
 
+pub mod carry;
+pub mod closed_form;
 pub mod counted;
 pub mod entry;
 pub mod hoist;
@@ -7,4 +9,5 @@ pub mod polls;
 pub mod predicate;
 pub mod signs;
 pub mod unroll;
+pub mod unswitch;
 pub mod widen;

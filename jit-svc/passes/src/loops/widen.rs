@@ -36,12 +36,30 @@ pub fn run(function: &mut Function, graph: &mut Graph) -> bool {
                     }
                     builder.switch_to(block);
                     fold_index(&mut builder, graph, this, value, index);
+                } else if builder[value].op.access().is_some_and(|access| access.scale == 0)
+                    && builder[value].index().is_none()
+                {
+                    split_address(&mut builder, graph, this, value);
                 }
                 builder[block].insts.push(value);
             }
         }
     }
     false
+}
+
+/// An address that is the sum of an invariant and an offset becomes a base and an index.
+fn split_address(function: &mut Function, graph: &Graph, this: Loop, value: Value) {
+    let address = function[value].args[0];
+    if let Some((a, b)) = function.as_binary(address, Binary::Add).filter(|_| function[address].ty == Type::Long)
+        && !graph.is_invariant(function, this, address)
+        && let Some((base, index)) =
+            [(a, b), (b, a)].into_iter().find(|pair| graph.is_invariant(function, this, pair.0))
+        && function.as_constant(base).is_none()
+    {
+        function[value].args[0] = base;
+        function[value].args.insert(1, index);
+    }
 }
 
 fn fold_index(builder: &mut Builder, graph: &Graph, this: Loop, value: Value, index: Value) {

@@ -9,6 +9,7 @@ use craton_layout::BasicType;
 
 use super::ACTIVE;
 use super::emitter::{Emitter, Lowered, Mask};
+use crate::loops::counted::Counted;
 use crate::loops::polls::is_brief;
 
 /// The edges that have been passed, and whose targets have not been reached yet.
@@ -33,6 +34,7 @@ impl Emitter<'_> {
                 Some(_) => {}
             }
         }
+        self.make_stores();
         Some(())
     }
 
@@ -73,6 +75,7 @@ impl Emitter<'_> {
     }
 
     fn run_block(&mut self, block: Block, mask: Mask, edges: &mut Edges) -> Option<()> {
+        self.frequency = self.function[block].frequency;
         let insts = self.function[block].insts.clone();
         let (&terminator, others) = insts.split_last()?;
         others.iter().try_for_each(|&value| self.translate(value, mask))?;
@@ -99,6 +102,8 @@ impl Emitter<'_> {
         let region = self.region;
         let (header, preheader) = (region.graph.header(inner), region.graph.preheader(inner));
         let entering = outer_edges.remove(outer_edges.iter().position(|edge| edge.1 == header)?).2;
+        let stores = self.stores_after(inner)?;
+        self.make_stores();
         let (before, top) = (self.block, self.function.add_block());
         let firsts = self.loop_arguments(header, preheader)?;
         for (param, &first) in self.function[header].params.clone().into_iter().zip(&firsts) {
@@ -109,13 +114,38 @@ impl Emitter<'_> {
             );
         }
         self.function.append_jump(before, top, &firsts);
-        self.block = top;
+        (self.block, self.inner_loop) = (top, Some((inner, [before, top])));
+        self.frequency = self.function[header].frequency;
         self.poll_unless_brief(inner)?;
         match self.shapes.divergent.contains(&inner) {
-            true => self.run_divergent_loop(inner, [before, top], entering, outer_edges),
-            false if entering.is_none() => self.run_uniform_loop(inner, top, outer_edges),
-            false => None,
+            true if stores.is_empty() => self.run_divergent_loop(inner, [before, top], entering, outer_edges)?,
+            false if entering.is_none() => self.run_uniform_loop(inner, top, outer_edges)?,
+            _ => return None,
         }
+        (self.inner_loop, self.frequency) = (None, self.function[preheader].frequency);
+        stores.into_iter().try_for_each(|(store, param)| self.store(store, param, None))
+    }
+
+    /// The stores of an inner loop, each with the parameter that holds what it has stored last. They are made once, after
+    /// the loop, which therefore has to make an iteration.
+    fn stores_after(&mut self, inner: Loop) -> Option<Vec<(Value, Value)>> {
+        let (function, region) = (&*self.function, self.region);
+        let is_inner_store = |&value: &Value| {
+            matches!(function[value].op, Op::Store(_)) && region.inner_loop(function[value].block) == Some(inner)
+        };
+        let with_param = |store: Value| Some((store, region.mirror_of(function, inner, store)?));
+        let stores: Vec<_> = region.values(function).filter(is_inner_store).map(with_param).collect::<Option<_>>()?;
+        if !stores.is_empty() {
+            let header = region.graph.header(inner);
+            let is_in_header = stores.iter().any(|store| function[store.0].block == header);
+            let counted =
+                Counted::of(function, region.graph, inner).filter(|counted| counted.test == header && !is_in_header)?;
+            matches!(region.exits(inner)[..], [(from, _)] if from == header).then_some(())?;
+            let (first, limit) = (self.uniform(counted.counter.first)?, self.uniform(counted.limit)?);
+            let tested = self.binary_with(Binary::Add, first, counted.offset);
+            self.check(Condition::new(counted.cond, tested, limit))?;
+        }
+        Some(stores)
     }
 
     fn loop_arguments(&mut self, header: Block, from: Block) -> Option<Vec<Value>> {

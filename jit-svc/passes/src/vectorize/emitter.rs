@@ -1,23 +1,34 @@
 //! Translates single instructions to their form for a whole round.
-//!
-//! Invariant: memory is accessed only where all lanes take part, so each access is one that the scalar loop could make.
 
 use craton_ir::{
-    Args, Binary, Block, Cond, Condition, Function, Inst, Lanes, Op, Stamp, Type, Unary, Value, VectorOp, VectorUnit,
+    Args, Binary, Block, Cond, Condition, Function, Inst, Lanes, Loop, Op, Range, Stamp, Type, Unary, Value, VectorOp,
+    VectorUnit,
 };
 use craton_layout::BasicType;
 use rustc_hash::FxHashMap;
 
-use super::ACTIVE;
 use super::dependence::Hazard;
 use super::region::Region;
 use super::shapes::Shapes;
+use super::spread::Spread;
+use super::{ACTIVE, cost};
 
 #[derive(Clone, Copy)]
 pub enum Lowered {
     /// The value in the first iteration of a round, and what each iteration adds.
     Scalar(Value, i64),
     Vector(Value),
+    /// A scalar for each iteration, at this index of `Emitter::scalars`.
+    Each(usize),
+}
+
+/// One way to build the rounds of a loop.
+#[derive(Clone, Copy)]
+pub struct Plan {
+    pub lanes: u32,
+    /// `Byte` or `Short`, if only that much of each `Int` is computed.
+    pub narrow: Option<BasicType>,
+    pub spread: Spread,
 }
 
 /// A vector whose active lanes are not zero, or `None` if all are active.
@@ -25,12 +36,14 @@ pub type Mask = Option<Value>;
 
 /// The probability with which a round gives up at one check.
 const GIVING_UP: f32 = 0.0001;
-const MIN_VECTOR_BYTES: u32 = 16;
+pub const MIN_VECTOR_BYTES: u32 = 16;
+const MAX_CHECKED_STRIDE: i64 = 1 << 10;
 
 pub struct Emitter<'a> {
     pub function: &'a mut Function,
     pub region: &'a Region<'a>,
     pub shapes: &'a Shapes,
+    pub plan: Plan,
     pub lanes: u32,
     /// 1 if the first lane has the first iteration, and -1 if the last lane has, as in a loop that counts down.
     pub direction: i64,
@@ -44,8 +57,18 @@ pub struct Emitter<'a> {
     pub firsts: FxHashMap<Value, Value>,
     /// Those that each round has to check.
     pub hazards: Vec<Hazard>,
+    /// The stores that go to a field of another object in each lane, which the round has to check.
+    pub needs_distinct_objects: Vec<Value>,
+    pub scalars: Vec<Vec<Value>>,
+    pub waiting_stores: Vec<(Op, Args)>,
+    pub has_stored: bool,
+    /// The inner loop that is being built, with the block before it and its first block.
+    pub inner_loop: Option<(Loop, [Block; 2])>,
     pub is_supported: bool,
-    has_stored: bool,
+    pub needed_spread: Spread,
+    /// The frequency of the original of the block, and the sum of what has been emitted, weighted by that.
+    pub frequency: f32,
+    pub cost: f32,
     unit: VectorUnit,
     /// Blocks from this one on belong to the vector code.
     first_block: Block,
@@ -57,7 +80,7 @@ impl<'a> Emitter<'a> {
         region: &'a Region<'a>,
         shapes: &'a Shapes,
         unit: VectorUnit,
-        lanes: u32,
+        plan: Plan,
     ) -> Emitter<'a> {
         let exit = function.add_block();
         function.add_param(exit, Type::Int, Stamp::Any);
@@ -66,7 +89,8 @@ impl<'a> Emitter<'a> {
             function,
             region,
             shapes,
-            lanes,
+            plan,
+            lanes: plan.lanes,
             direction: 1,
             setup: exit,
             block: exit,
@@ -74,8 +98,15 @@ impl<'a> Emitter<'a> {
             values,
             firsts,
             hazards,
-            is_supported: true,
+            needs_distinct_objects: Vec::new(),
+            scalars: Vec::new(),
+            waiting_stores: Vec::new(),
             has_stored: false,
+            inner_loop: None,
+            is_supported: true,
+            needed_spread: Spread::Nowhere,
+            frequency: 0.0,
+            cost: 0.0,
             unit,
             first_block: exit,
         }
@@ -91,26 +122,41 @@ impl<'a> Emitter<'a> {
         Type::Vector(Lanes { element, count: self.lanes as u8 })
     }
 
-    /// Appends an instruction, before the loop if it is pure, harmless and the same in all rounds.
-    pub fn emit(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
-        let inst = Inst::new(op, ty, args);
+    pub fn supports(&self, op: Op, ty: Type, args: &[Value]) -> bool {
         let types: Vec<Type> = args.iter().map(|&operand| self.function[operand].ty).collect();
         let sizes = || types.iter().chain([&ty]).filter_map(|ty| ty.lanes()).map(Lanes::bytes);
-        if sizes().next().is_some() {
-            let fits = sizes().all(|bytes| (MIN_VECTOR_BYTES..=self.unit.bytes).contains(&bytes));
-            self.is_supported = self.is_supported && fits && (self.unit.supports)(&inst, &types);
-        }
+        sizes().next().is_none()
+            || sizes().all(|bytes| (MIN_VECTOR_BYTES..=self.unit.bytes).contains(&bytes))
+                && (self.unit.supports)(&Inst::new(op, ty, args), &types)
+    }
+
+    /// Appends an instruction. If it is pure and harmless, it goes before the loops in which it does not change.
+    pub fn emit(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
+        let inst = Inst::new(op, ty, args);
+        self.is_supported = self.is_supported && self.supports(op, ty, args);
         let is_early = |&operand: &Value| {
             let block = self.function[operand].block;
             block < self.first_block || block == self.setup || self.firsts.values().any(|&first| first == operand)
         };
         let is_harmless = match op {
             Op::Binary(op) => !op.is_division() || ty.scalar().is_float(),
-            _ => matches!(op, Op::Unary(_) | Op::Test(_) | Op::Select(_) | Op::Vector(_)),
+            _ => op.is_pure() && matches!(op, Op::Unary(_) | Op::Test(_) | Op::Select(_) | Op::Vector(_)),
         };
-        let block =
-            if is_harmless && self.block != self.exit && args.iter().all(is_early) { self.setup } else { self.block };
-        self.function.append(block, inst)
+        if is_harmless && self.block != self.exit && args.iter().all(is_early) {
+            return self.function.append(self.setup, inst);
+        }
+        match self.inner_loop {
+            Some((_, [before, top]))
+                if is_harmless && args.iter().all(|&operand| self.function[operand].block < top) =>
+            {
+                self.cost += cost::of(op) * self.function[self.region.header()].frequency;
+                self.function.insert_before_terminator(before, inst)
+            }
+            _ => {
+                self.cost += cost::of(op) * self.frequency;
+                self.function.append(self.block, inst)
+            }
+        }
     }
 
     pub fn binary(&mut self, op: Binary, a: Value, b: Value) -> Value {
@@ -137,7 +183,7 @@ impl<'a> Emitter<'a> {
         self.splat(constant)
     }
 
-    fn in_first_lane(&mut self, first: Value, stride: i64) -> Value {
+    pub fn in_first_lane(&mut self, first: Value, stride: i64) -> Value {
         let distance = if self.direction < 0 { stride.wrapping_mul(i64::from(self.lanes) - 1) } else { 0 };
         if distance == 0 { first } else { self.binary_with(Binary::Add, first, distance) }
     }
@@ -169,10 +215,21 @@ impl<'a> Emitter<'a> {
     }
 
     pub fn vector(&mut self, value: Value) -> Option<Value> {
-        (self.function[value].ty != Type::Reference).then(|| match self.lowered(value) {
-            Lowered::Scalar(first, stride) => self.series(first, stride),
-            Lowered::Vector(vector) => vector,
-        })
+        match self.lowered(value) {
+            _ if self.function[value].ty == Type::Reference => None,
+            Lowered::Scalar(first, stride) => Some(self.series(first, stride)),
+            Lowered::Vector(vector) => self.plan.narrow.is_none().then_some(vector),
+            Lowered::Each(index) => self.pack(index),
+        }
+    }
+
+    /// The low bits of an `Int`, in lanes of bytes or shorts.
+    pub fn narrow_vector(&mut self, value: Value, lanes: Lanes) -> Option<Value> {
+        match self.lowered(value) {
+            Lowered::Scalar(same, 0) => Some(self.emit(Op::Vector(VectorOp::Splat), Type::Vector(lanes), &[same])),
+            Lowered::Vector(vector) => (self.function[vector].ty == Type::Vector(lanes)).then_some(vector),
+            _ => None,
+        }
     }
 
     /// Lanes of a mask are as wide as the widest others.
@@ -207,6 +264,7 @@ impl<'a> Emitter<'a> {
         let none = self.function.int(0);
         self.function.append_jump(fails, self.exit, &[none]);
         self.block = holds;
+        self.cost += self.frequency;
         (!self.has_stored).then_some(())
     }
 
@@ -232,11 +290,16 @@ impl<'a> Emitter<'a> {
         let Condition { cond, a, b } = condition;
         match (self.lowered(a), self.uniform(b), mask) {
             (Lowered::Scalar(a, 0), Some(b), _) => self.check(Condition::new(cond, a, b)),
-            (Lowered::Scalar(first, stride @ -8..=8), Some(length), None)
-                if cond == Cond::Below && self.function.range(b).min >= 0 =>
+            (Lowered::Scalar(first, stride), Some(length), None)
+                if cond == Cond::Below && stride.unsigned_abs() <= MAX_CHECKED_STRIDE as u64 =>
             {
+                let length =
+                    if self.function.range(b).min >= 0 { length } else { self.binary_with(Binary::Max, length, 0) };
                 let last = self.binary_with(Binary::Add, first, stride * (i64::from(self.lanes) - 1));
                 [first, last].into_iter().try_for_each(|index| self.check(Condition::new(cond, index, length)))
+            }
+            (.., None) if [a, b].iter().any(|&operand| matches!(self.lowered(operand), Lowered::Each(_))) => {
+                self.check_each(condition)
             }
             (.., None) if cond.is_comparison() && self.shapes.search == Some(check) => {
                 let edges = &self.function[self.function[check].block].successors;
@@ -262,27 +325,64 @@ impl<'a> Emitter<'a> {
     /// Any but a terminator.
     pub fn translate(&mut self, value: Value, mask: Mask) -> Option<()> {
         let inst = self.function[value].clone();
+        let reads = matches!(inst.op, Op::Load(_) | Op::ClassOf | Op::ArrayLength);
         let lowered = match (inst.op, self.shapes.own_stride(value)) {
-            (Op::Anchor | Op::Checkpoint | Op::LoopHead(_), _) => return Some(()),
+            // No object dies in a round, which has no safepoint.
+            (Op::Anchor | Op::Checkpoint | Op::LoopHead(_) | Op::KeepAlive, _) => return Some(()),
             (Op::Guard(..), _) => return self.give_up_unless(value, true, mask),
-            (Op::Load(_) | Op::Store(_) | Op::ClassOf | Op::ArrayLength, _) if mask.is_some() => return None,
+            (Op::Store(_), _) if self.region.postponed.contains(&value) => return Some(()),
+            (Op::Store(_), _) => {
+                // One in an inner loop is made after it.
+                return if self.inner_loop.is_some() { Some(()) } else { self.store(value, *inst.args.last()?, mask) };
+            }
+            (_, Some(_)) if reads && mask.is_some() && !self.is_safe_anyway(&inst) => return None,
             (Op::Binary(op), Some(_)) if op.is_division() && inst.after.is_some() && mask.is_some() => return None,
-            (Op::KeepAlive, _) if self.region.is_invariant(self.function, inst.args[0]) => return Some(()),
-            (Op::Store(_), _) => return self.store(&inst),
             (op, Some(stride)) => {
                 let args: Args = inst.args.iter().map(|&operand| self.scalar(operand)).collect::<Option<_>>()?;
-                self.check_hazards(value)?;
+                self.prepare_load(value)?;
+                if op == Op::Unary(Unary::Convert) && inst.ty == Type::Long && stride != 0 {
+                    self.check_extension(inst.args[0], stride)?;
+                }
                 Lowered::Scalar(self.emit(op, inst.ty, &args), stride)
             }
-            (Op::Load(_), None) => {
-                let address = self.address(&inst)?;
-                self.check_hazards(value)?;
-                Lowered::Vector(self.emit(inst.op, self.vector_type(inst.ty), &address))
-            }
-            (_, None) => Lowered::Vector(self.compute(&inst)?),
+            (Op::Load(_), None) => self.load(value, mask)?,
+            (_, None) if reads => self.spread(&inst, mask)?,
+            (Op::Refine, None) => self.lowered(inst.args[0]),
+            (_, None) => Lowered::Vector(match self.plan.narrow {
+                Some(element) => self.compute_narrow(&inst, Lanes { element, count: self.lanes as u8 })?,
+                None => self.advance_polynomial(value).or_else(|| self.compute(&inst))?,
+            }),
         };
-        (inst.ty != Type::Reference || matches!(lowered, Lowered::Scalar(..)))
-            .then(|| _ = self.values.insert(value, lowered))
+        self.values.insert(value, lowered);
+        self.check_array(value)
+    }
+
+    /// An `Int` must not wrap around in this round or on the way to the next, for its extension to keep its stride.
+    fn check_extension(&mut self, narrow: Value, stride: i64) -> Option<()> {
+        let (full, reach) = (Range::full(Type::Int), stride * i64::from(self.lanes));
+        let (cond, bound) = if stride > 0 { (Cond::Le, full.max - reach) } else { (Cond::Ge, full.min - reach) };
+        let range = self.function.range(narrow);
+        // Wrapping around would take it from one end of the full range to the other.
+        if range.max - range.min < full.max - full.min - reach.abs() {
+            return Some(());
+        }
+        let condition = Condition::new(cond, self.scalar(narrow)?, self.function.int(bound as i32));
+        self.check(condition)
+    }
+
+    /// For the operations whose low bits depend only on the low bits of their operands.
+    fn compute_narrow(&mut self, inst: &Inst, lanes: Lanes) -> Option<Value> {
+        use Binary::{Add, And, Mul, Or, Sub, Xor};
+        let first = self.narrow_vector(*inst.args.first().filter(|_| inst.ty == Type::Int)?, lanes)?;
+        match inst.op {
+            Op::Unary(Unary::ToChar | Unary::ToShort) => Some(first),
+            Op::Unary(Unary::ToByte) if lanes.element == BasicType::Byte => Some(first),
+            Op::Binary(op @ (Add | Sub | Mul | And | Or | Xor)) => {
+                let second = self.narrow_vector(inst.args[1], lanes)?;
+                Some(self.binary(op, first, second))
+            }
+            _ => None,
+        }
     }
 
     fn compute(&mut self, inst: &Inst) -> Option<Value> {
@@ -292,16 +392,15 @@ impl<'a> Emitter<'a> {
                 return self.divide(op, inst.args[0], inst.args[1]);
             }
             Op::Binary(op) if op.is_shift() => {
-                let (vector, count) = (self.vector(inst.args[0])?, self.uniform(inst.args[1])?);
-                return Some(if op == Binary::RotateLeft {
-                    self.rotate_left(vector, count)
-                } else {
-                    self.binary(op, vector, count)
-                });
+                let vector = self.vector(inst.args[0])?;
+                return self.shift(op, vector, inst.args[1]);
+            }
+            Op::Binary(op @ (Binary::Min | Binary::Max)) if inst.ty.is_float() => {
+                return self.extreme(op, [inst.args[0], inst.args[1]]);
             }
             Op::Unary(Unary::BitCount) => return self.vector(inst.args[0]).map(|vector| self.bit_count(vector)),
-            Op::Unary(Unary::Convert) if inst.ty == Type::Int && self.function[inst.args[0]].ty.is_float() => {
-                return self.vector(inst.args[0]).map(|vector| self.cast_to_int(vector));
+            Op::Unary(Unary::Convert) if inst.ty.is_integer() && self.function[inst.args[0]].ty.is_float() => {
+                return self.vector(inst.args[0]).map(|vector| self.cast_to_integer(vector, inst.ty));
             }
             Op::Test(cond) if cond.is_comparison() => {
                 (Op::Select(cond), [1, 0].into_iter().map(|bit| self.splat_integer(Type::Int, bit)).collect())
@@ -312,28 +411,5 @@ impl<'a> Emitter<'a> {
         let mut operands: Args = inst.args.iter().map(|&operand| self.vector(operand)).collect::<Option<_>>()?;
         operands.extend(extra);
         Some(self.emit(op, ty, &operands))
-    }
-
-    /// Of consecutive elements.
-    fn address(&mut self, inst: &Inst) -> Option<[Value; 2]> {
-        let (Op::Load(access) | Op::Store(access)) = inst.op else { return None };
-        let Lowered::Scalar(first, stride) = self.lowered(inst.index()?) else { return None };
-        let index = (stride == self.direction).then(|| self.in_first_lane(first, stride))?;
-        let is_primitive = access.basic_type != BasicType::Reference;
-        (is_primitive && access.scale == access.basic_type.size_shift()).then_some([self.uniform(inst.args[0])?, index])
-    }
-
-    fn store(&mut self, inst: &Inst) -> Option<()> {
-        let (Op::Store(access), [base, index]) = (inst.op, self.address(inst)?) else { return None };
-        let narrow = [BasicType::Byte, BasicType::Short]
-            .get(usize::from(access.scale))
-            .map(|&element| Lanes { element, count: self.lanes as u8 });
-        let stored = match (self.uniform(inst.args[2]), narrow.filter(|lanes| lanes.bytes() >= MIN_VECTOR_BYTES)) {
-            (Some(same), Some(lanes)) => self.emit(Op::Vector(VectorOp::Splat), Type::Vector(lanes), &[same]),
-            _ => self.vector(inst.args[2])?,
-        };
-        self.emit(inst.op, Type::Void, &[base, index, stored]);
-        self.has_stored = true;
-        Some(())
     }
 }

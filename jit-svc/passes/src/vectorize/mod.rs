@@ -8,27 +8,35 @@
 //! first lane that finds something.
 
 mod control;
+mod cost;
 mod dependence;
 mod division;
 mod emitter;
 mod expansions;
+mod memory;
+mod reductions;
 pub mod region;
 pub mod shapes;
+mod spread;
 
 use craton_ir::{
     Binary, Block, Cond, Condition, Function, Inst, Loop, Op, Stamp, Type, Unary, Value, VectorOp, VectorUnit,
 };
+use craton_layout::BasicType;
 
 use crate::loops::counted::Counted;
 use crate::loops::entry::is_repeatable;
 use crate::size::loop_size;
 use crate::{Graph, tidy};
-use emitter::{Emitter, Lowered};
+use emitter::{Emitter, Lowered, MIN_VECTOR_BYTES, Plan};
 use region::{RARE, RARE_IN_SEARCH, Region};
 use shapes::{Role, Shapes};
+use spread::Spread;
 
 const MAX_SIZE: usize = 200;
 const MIN_LANES: u32 = 4;
+/// The most lanes, by where a round works lane by lane.
+const SPREAD_LANES: [(Spread, u32); 3] = [(Spread::Nowhere, 64), (Spread::OutsideInnerLoops, 8), (Spread::Anywhere, 4)];
 /// Iterations for each call of the function.
 const MIN_FREQUENCY: f32 = 8.0;
 /// The rounds that an innermost loop has to average, to make up for the scalar iterations at its end.
@@ -75,16 +83,46 @@ fn vectorize(function: &mut Function, graph: &Graph, this: Loop, unit: VectorUni
     let shapes = Shapes::new(function, &region).filter(|shapes| rare == RARE || shapes.search.is_some())?;
     let trips = function[header].frequency / function[graph.preheader(this)].frequency;
     let most = (trips / if data.is_innermost { MIN_ROUNDS } else { 1.0 }) as u32;
-    let lanes = 1 << (unit.bytes / shapes.widest).min(most).checked_ilog2()?;
-    if lanes < MIN_LANES {
-        return None;
+    let lanes_of = |bytes: u32, most: u32| {
+        Some(1 << (unit.bytes / bytes).min(most).checked_ilog2()?).filter(|&lanes| lanes >= MIN_LANES)
+    };
+    let narrow = narrow_element(function, &region).and_then(|element| {
+        let lanes = lanes_of(1 << element.size_shift(), most)
+            .filter(|lanes| lanes << element.size_shift() >= MIN_VECTOR_BYTES)?;
+        Some(Plan { lanes, narrow: Some(element), spread: Spread::Nowhere })
+    });
+    let whole = SPREAD_LANES
+        .map(|(spread, lanes)| Some(Plan { lanes: lanes_of(shapes.widest, most.min(lanes))?, narrow: None, spread }));
+    let mut needed_spread = Spread::Nowhere;
+    for plan in [narrow].into_iter().chain(whole).flatten() {
+        if plan.spread != needed_spread {
+            continue;
+        }
+        let mut emitter = Emitter::new(function, &region, &shapes, unit, plan);
+        let entrance = build(&mut emitter, &counted, trips);
+        needed_spread = if plan.narrow.is_none() { emitter.needed_spread } else { needed_spread };
+        let round = emitter.cost;
+        if let Some(entrance) = entrance {
+            if plan.spread != Spread::Nowhere && !cost::is_worthwhile(function, &region, plan.lanes, round) {
+                function.remark(header, "not vectorized: too much would be done lane by lane");
+                return None;
+            }
+            function.remark(header, format_args!("vectorized in {} lanes", plan.lanes));
+            return Some(Entrance { header: entrance, counted, lanes: plan.lanes });
+        }
     }
-    let header = build(Emitter::new(function, &region, &shapes, unit, lanes), &counted, trips)?;
-    Some(Entrance { header, counted, lanes })
+    None
+}
+
+/// `Byte` or `Short`, if all the accesses that differ between the lanes may be that small, as the first store is.
+fn narrow_element(function: &Function, region: &Region<'_>) -> Option<BasicType> {
+    let is_store = |&value: &Value| matches!(function[value].op, Op::Store(_));
+    let access = function[region.values(function).find(is_store)?].op.access()?;
+    [BasicType::Byte, BasicType::Short].get(usize::from(access.basic_type.size_shift())).copied()
 }
 
 /// Builds the new header and the vector loop, which leads on to the old header.
-fn build(mut emitter: Emitter<'_>, counted: &Counted, trips: f32) -> Option<Block> {
+fn build(emitter: &mut Emitter<'_>, counted: &Counted, trips: f32) -> Option<Block> {
     let (region, shapes, lanes) = (emitter.region, emitter.shapes, emitter.lanes);
     emitter.direction = if shapes.search.is_none() && counted.stride(emitter.function)? < 0 { -1 } else { 1 };
     let function = &mut *emitter.function;
@@ -120,12 +158,7 @@ fn build(mut emitter: Emitter<'_>, counted: &Counted, trips: f32) -> Option<Bloc
                 ),
             ),
             Role::Reduction(op) => {
-                let neutral = if matches!(op, Binary::Add | Binary::Xor) {
-                    emitter.function.zero(emitter.function[first].ty)
-                } else {
-                    first
-                };
-                let start = emitter.splat(neutral);
+                let start = emitter.start_reduction(param, op);
                 (start, Lowered::Vector(emitter.function.add_param(header, emitter.function[start].ty, Stamp::Any)))
             }
         };
@@ -145,36 +178,48 @@ fn build(mut emitter: Emitter<'_>, counted: &Counted, trips: f32) -> Option<Bloc
             Lowered::Scalar(value, stride) => {
                 emitter.binary_with(Binary::Add, value, stride.wrapping_mul(lanes.into()))
             }
-            Lowered::Vector(_) => emitter.vector(emitter.function.incoming(region.latch, index))?,
+            _ => emitter.vector(emitter.function.incoming(region.latch, index))?,
         });
     }
     emitter.function.append_jump(emitter.block, header, &nexts);
     emitter.function.append_jump(setup, header, &starts);
-    leave(&mut emitter, &params);
+    leave(emitter, &params, counted.counter.param)?;
     emitter.is_supported.then_some(entrance)
 }
 
 /// Goes on to the scalar iteration that the abandoned round would have started with.
-fn leave(emitter: &mut Emitter<'_>, params: &[Value]) {
-    emitter.block = emitter.exit;
+fn leave(emitter: &mut Emitter<'_>, params: &[Value], counter: Value) -> Option<()> {
+    (emitter.block, emitter.frequency) = (emitter.exit, 0.0);
     let mut result = |param: &Value| match (emitter.values[param], emitter.shapes.roles[param]) {
-        (Lowered::Vector(partial), Role::Reduction(op)) => {
-            let total = emitter.emit(Op::Vector(VectorOp::Reduce(op)), emitter.function[*param].ty, &[partial]);
-            emitter.binary(op, total, emitter.firsts[param])
-        }
+        (Lowered::Vector(partial), Role::Reduction(op)) => Some(emitter.finish_reduction(*param, op, partial)),
         (Lowered::Scalar(value, stride), _) if stride != 0 && emitter.shapes.search.is_some() => {
             let (ty, mut skipped) = (emitter.function[value].ty, emitter.function[emitter.exit].params[0]);
             if ty == Type::Long {
                 skipped = emitter.emit(Op::Unary(Unary::Convert), ty, &[skipped]);
             }
             let distance = emitter.binary_with(Binary::Mul, skipped, stride);
-            emitter.binary(Binary::Add, value, distance)
+            Some(emitter.binary(Binary::Add, value, distance))
         }
-        (Lowered::Scalar(value, _) | Lowered::Vector(value), _) => value,
+        _ => emitter.scalar(*param),
     };
-    let results: Vec<Value> = params.iter().map(&mut result).collect();
+    let results: Vec<Value> = params.iter().map(&mut result).collect::<Option<_>>()?;
     emitter.function.append(emitter.exit, Inst::new(Op::Vector(VectorOp::End), Type::Void, &[]));
-    emitter.function.append_jump(emitter.exit, emitter.region.header(), &results);
+    let (function, region, mut block) = (&mut *emitter.function, emitter.region, emitter.exit);
+    if !region.postponed.is_empty() {
+        let result_of = |param: Value| Some(results[params.iter().position(|&other| other == param)?]);
+        let has_run = Condition::new(Cond::Ne, result_of(counter)?, emitter.firsts[&counter]);
+        let (stores, skip) = function.append_branch(block, has_run, 0.9);
+        function.append_jump(skip, region.header(), &results);
+        block = stores;
+        for &store in &region.postponed {
+            let Some(param) = region.mirror_of(function, region.this, store) else { continue };
+            let mut inst = function[store].clone();
+            *inst.args.last_mut()? = result_of(param)?;
+            function.append(block, inst);
+        }
+    }
+    function.append_jump(block, region.header(), &results);
+    Some(())
 }
 
 fn connect(function: &mut Function, graph: &Graph, this: Loop, Entrance { header, counted, lanes }: Entrance) {

@@ -21,6 +21,11 @@ pub struct Region<'a> {
     pub latch: Block,
     /// For a branch that only one side of is covered: that side.
     pub kept_sides: FxHashMap<Block, usize>,
+    /// Stores to an invariant place, of which only the last counts, as the loop passes what it stores to a parameter.
+    /// They are no part of `values`.
+    pub postponed: Vec<Value>,
+    /// It is for rounds, which can give up, and so may rely on checks of their own.
+    pub can_give_up: bool,
     covered: EntitySet<Block>,
 }
 
@@ -33,6 +38,8 @@ impl<'a> Region<'a> {
             blocks: Vec::new(),
             latch: header,
             kept_sides: FxHashMap::default(),
+            postponed: Vec::new(),
+            can_give_up: true,
             covered: EntitySet::new(),
         };
         region.covered.insert(header);
@@ -51,6 +58,19 @@ impl<'a> Region<'a> {
             kept.into_iter().for_each(|side| _ = region.covered.insert(function[block].successors[side].target));
         }
         region.latch = region.only_latch(this)?;
+        let stores: Vec<Value> =
+            region.values(function).filter(|&value| matches!(function[value].op, Op::Store(_))).collect();
+        for (position, &last) in stores.iter().enumerate() {
+            if region.inner_loop(function[last].block).is_none() && region.mirror_of(function, this, last).is_some() {
+                let place = |store: Value| (function[store].op, function[store].args.split_last().map(|parts| parts.1));
+                let alike = |stores: &[Value]| {
+                    stores.iter().copied().filter(|&store| place(store) == place(last)).collect::<Vec<_>>()
+                };
+                if alike(&stores[position + 1..]).is_empty() {
+                    region.postponed.extend(alike(&stores));
+                }
+            }
+        }
         let has_latch =
             |&block: &Block| graph.loops.of_header(block).is_none_or(|inner| region.only_latch(inner).is_some());
         region.blocks.iter().all(has_latch).then_some(region)
@@ -61,7 +81,16 @@ impl<'a> Region<'a> {
         let &[latch] = graph.latches(this) else { return None };
         let (blocks, mut covered) = (graph.loops.blocks(this).to_vec(), EntitySet::new());
         blocks.iter().for_each(|&block| _ = covered.insert(block));
-        Some(Region { graph, this, blocks, latch, kept_sides: FxHashMap::default(), covered })
+        Some(Region {
+            graph,
+            this,
+            blocks,
+            latch,
+            kept_sides: FxHashMap::default(),
+            postponed: Vec::new(),
+            can_give_up: false,
+            covered,
+        })
     }
 
     fn is_rare(&self, function: &Function, block: Block, side: usize, rare: f32) -> bool {
@@ -83,6 +112,16 @@ impl<'a> Region<'a> {
     pub fn only_latch(&self, this: Loop) -> Option<Block> {
         let mut latches = self.graph.latches(this).iter().copied().filter(|&latch| self.covered.contains(latch));
         latches.next().filter(|_| latches.next().is_none())
+    }
+
+    /// If each iteration of `around` makes the store, to one place: the parameter that gets the same value.
+    pub fn mirror_of(&self, function: &Function, around: Loop, store: Value) -> Option<Value> {
+        let (latch, (&stored, place)) = (self.only_latch(around)?, function[store].args.split_last()?);
+        let is_steady = place.iter().all(|&operand| self.graph.is_invariant(function, around, operand))
+            && self.graph.cfg.dominates(function[store].block, latch);
+        let index =
+            function[function.terminator(latch)].args.iter().position(|&next| next == stored).filter(|_| is_steady)?;
+        Some(function[self.graph.header(around)].params[index])
     }
 
     /// If the region is one path that only reads memory: its last check.
@@ -144,7 +183,8 @@ impl<'a> Region<'a> {
 
     /// Parameters and instructions, in order.
     pub fn values<'f>(&'f self, function: &'f Function) -> impl Iterator<Item = Value> {
-        self.blocks.iter().flat_map(|&block| function[block].params.iter().chain(&function[block].insts).copied())
+        let all = self.blocks.iter().flat_map(|&block| function[block].params.iter().chain(&function[block].insts));
+        all.copied().filter(|value| !self.postponed.contains(value))
     }
 }
 

@@ -5,6 +5,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::region::Region;
 
+const MAX_EXTENDED_STRIDE: i64 = 1 << 10;
+
 /// What a parameter of the loop is.
 #[derive(Clone, Copy)]
 pub enum Role {
@@ -16,6 +18,8 @@ pub enum Role {
 
 pub struct Shapes {
     pub roles: FxHashMap<Value, Role>,
+    /// The sums that each iteration first multiplies by a constant, with that constant.
+    pub polynomials: FxHashMap<Value, i64>,
     /// The inner loops that lanes may leave at different times or places.
     pub divergent: FxHashSet<Loop>,
     /// The check at which a round can skip to the first lane that fails, as the others would have done nothing.
@@ -30,6 +34,7 @@ impl Shapes {
     pub fn new(function: &Function, region: &Region<'_>) -> Option<Shapes> {
         let mut shapes = Shapes {
             roles: FxHashMap::default(),
+            polynomials: FxHashMap::default(),
             divergent: FxHashSet::default(),
             search: None,
             widest: 1,
@@ -43,6 +48,9 @@ impl Shapes {
                 param,
                 if is_counter {
                     Role::Counter(step)
+                } else if let Some(factor) = polynomial(function, region, param, next) {
+                    shapes.polynomials.insert(param, factor);
+                    Role::Reduction(Binary::Add)
                 } else {
                     Role::Reduction(reduction(function, region, param, next)?)
                 },
@@ -116,6 +124,14 @@ impl Shapes {
             Op::Unary(Unary::Convert) if function[inst.args[0]].ty == Type::Long => {
                 Some(arithmetic::wrap(inst.ty, of(0)?))
             }
+            // For an address. A round checks that the operand does not wrap around.
+            Op::Unary(Unary::Convert) if function[inst.args[0]].ty == Type::Int && region.can_give_up => {
+                of(0).filter(|stride| stride.abs() <= MAX_EXTENDED_STRIDE)
+            }
+            Op::Binary(Binary::And) => {
+                let (stride, mask) = (of(0)?, function.as_integer(inst.args[1])?);
+                (mask > 0 && mask.ilog2() < stride.trailing_zeros()).then_some(0)
+            }
             _ => None,
         }
     }
@@ -143,6 +159,22 @@ impl Shapes {
             _ => inst.args.iter().copied().chain([value]).map(bytes).max().unwrap_or(4),
         }
     }
+}
+
+/// The factor, if all that the loop does with `param` is to multiply it by a constant and add terms, for `next`.
+fn polynomial(function: &Function, region: &Region<'_>, param: Value, next: Value) -> Option<i64> {
+    let only_user = |value: Value| {
+        let mut users =
+            region.values(function).flat_map(|user| function[user].args.iter().map(move |&used| (user, used)));
+        let mut users = users.by_ref().filter(|pair| pair.1 == value).map(|pair| pair.0);
+        users.next().filter(|_| users.next().is_none())
+    };
+    let mut step = only_user(param).filter(|_| region.can_give_up)?;
+    let factor = function.as_binary_with(step, Binary::Mul)?.1;
+    while step != next {
+        step = only_user(step).filter(|&user| function[user].op == Op::Binary(Binary::Add))?;
+    }
+    (only_user(next)? == function.terminator(region.latch)).then_some(factor)
 }
 
 /// The operation with which the loop folds values into `param`, if it does nothing else with it.
@@ -177,8 +209,8 @@ fn reduction(function: &Function, region: &Region<'_>, param: Value, next: Value
         == 1;
     use Binary::{Add, And, Max, Min, Or, Xor};
     operation.filter(|op| {
-        matches!(op, Add | And | Max | Min | Or | Xor)
-            && function[param].ty.is_integer()
+        (matches!(op, Add | And | Max | Min | Or | Xor) && function[param].ty.is_integer()
+            || matches!(op, Max | Min) && region.can_give_up)
             && chain.contains(&next)
             && is_alone
     })

@@ -103,6 +103,12 @@ impl Evaluator<'_> {
 
     fn execute_lanes(&mut self, value: Value) {
         let (function, inst) = (self.function, &self.function[value]);
+        let vector = |index: usize| self.vectors[inst.args[index]].clone();
+        match inst.op {
+            Op::Vector(VectorOp::Extract(lane)) => return self.set(value, vector(0)[usize::from(lane)]),
+            Op::Vector(VectorOp::Join) => return self.vectors[value] = [vector(0), vector(1)].concat(),
+            _ => {}
+        }
         let count = inst
             .args
             .iter()
@@ -122,6 +128,15 @@ impl Evaluator<'_> {
                 Op::Vector(VectorOp::LaneBits(cond)) => i64::from(holds(cond)) << lane,
                 Op::Vector(VectorOp::Truncate) => {
                     i32::try_from(f64::from_bits(operands[0] as u64) as i64).unwrap_or(i32::MIN).into()
+                }
+                Op::Vector(VectorOp::Insert(place)) => operands[usize::from(lane == usize::from(place))],
+                Op::Vector(VectorOp::LoadWhere(_) | VectorOp::StoreWhere(_)) if operands[2] == 0 => 0,
+                Op::Vector(VectorOp::LoadWhere(access)) => {
+                    self.machine.load(operands[0], access, operands[1] + lane as i64)
+                }
+                Op::Vector(VectorOp::StoreWhere(access)) => {
+                    self.machine.store(operands[0], access, operands[1] + lane as i64, operands[3]);
+                    0
                 }
                 Op::Vector(_) => operands[0],
                 Op::Select(cond) => operands[if holds(cond) { 2 } else { 3 }],

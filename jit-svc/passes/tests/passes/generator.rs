@@ -199,7 +199,8 @@ impl Generator<'_> {
     fn statement(&mut self, depth: u32) {
         match self.random.within(if depth == 0 { 5..12 } else { 0..12 }) {
             0 if self.counters.is_empty() && self.focus == 0 => self.parallel_loop(),
-            0 | 1 => self.counted_loop(depth - 1),
+            0 if self.random.one_in(3) => self.counted_loop(None),
+            0 | 1 => self.counted_loop(Some(depth - 1)),
             2 | 3 => {
                 let condition = self.condition();
                 let branch = self.unless(condition);
@@ -266,6 +267,13 @@ impl Generator<'_> {
         }
     }
 
+    /// To the element of the outermost counter, from it or from a neighbour.
+    fn add_to_element(&mut self, term: Expr) -> Statement {
+        let (array, distance) = (self.random.within(ARRAYS), self.random.pick(&[0, 0, 0, -1, 1]));
+        let old = Expr::Element(array, Box::new(binary(Binary::Add, Expr::Local(0), int(distance))));
+        Statement::SetElement(array, Expr::Local(0), binary(Binary::Add, old, term))
+    }
+
     /// A loop whose iterations depend on each other through arrays and one sum at most.
     fn parallel_loop(&mut self) {
         let (inner, scratch, term, sum) = (1, 3, 4, 5);
@@ -289,7 +297,11 @@ impl Generator<'_> {
             let mut exits =
                 vec![self.unless((Cond::Lt, Expr::Local(inner), binary(Binary::And, Expr::Local(bound), int(7))))];
             let value = self.number(Type::Int, 1);
-            self.program.push(add(self.random.pick(&[term, term, sum]), value));
+            let statement = match self.random.within(0..6) {
+                0 => self.add_to_element(value),
+                _ => add(self.random.pick(&[term, term, sum]), value),
+            };
+            self.program.push(statement);
             if self.random.one_in(3) {
                 let condition = self.condition();
                 exits.push(self.unless(condition));
@@ -299,7 +311,25 @@ impl Generator<'_> {
         }
         for _ in 0..self.random.within(1..3) {
             let store = Statement::SetElement(self.random.within(ARRAYS), self.index(), Expr::Local(term));
-            self.program.push(if self.random.one_in(3) { add(sum, Expr::Local(term)) } else { store });
+            let (node, term) = (self.local(NODES), Expr::Local(term));
+            let statement = match self.random.within(0..12) {
+                0..3 => add(sum, term),
+                3 => Statement::Assign(sum, binary(Binary::Add, binary(Binary::Mul, Expr::Local(sum), int(31)), term)),
+                4 | 5 => {
+                    let step = if self.random.one_in(2) { term } else { int(2) };
+                    Statement::SetField(
+                        node.clone(),
+                        "count",
+                        binary(Binary::Add, Expr::Field(Box::new(node), "count"), step),
+                    )
+                }
+                6 => self.add_to_element(term),
+                _ => store,
+            };
+            let condition = self.random.one_in(4).then(|| self.condition());
+            let branch = condition.map(|condition| self.unless(condition));
+            self.program.push(statement);
+            branch.into_iter().for_each(|branch| self.land(branch));
         }
         self.counters.pop();
         self.program.extend([add(0, int(step)), Statement::Goto(head)]);
@@ -307,7 +337,8 @@ impl Generator<'_> {
         self.program.extend(reset);
     }
 
-    fn counted_loop(&mut self, depth: u32) {
+    /// With no depth, it only counts.
+    fn counted_loop(&mut self, depth: Option<u32>) {
         let counter = if self.counters.is_empty() && self.random.one_in(5) { LONGS.start } else { self.counters.len() };
         let length = Expr::Length(self.random.within(ARRAYS));
         let high = if self.random.one_in(2) {
@@ -332,7 +363,14 @@ impl Generator<'_> {
         let mut exits: Vec<usize> = (!self.random.one_in(5)).then(|| self.unless(test.clone())).into_iter().collect();
         let is_tested = !exits.is_empty();
         self.counters.push(counter);
-        self.block(depth);
+        match depth {
+            Some(depth) => self.block(depth),
+            None => {
+                let local = self.random.within(3..LONGS.end);
+                let step = self.number(type_of(local), 0);
+                self.program.push(Statement::Assign(local, binary(Binary::Add, Expr::Local(local), step)));
+            }
+        }
         if self.random.one_in(5) {
             let condition = self.condition();
             exits.push(self.unless(condition));

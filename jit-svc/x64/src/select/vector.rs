@@ -5,7 +5,7 @@
 use craton_assembler::packed::{self as p, Form, Packed};
 use craton_assembler::vector::{MOVD, MOVD_STORE};
 use craton_assembler::{Alu, Reg, Rm, Size};
-use craton_ir::{Lanes, Op, Type, Value};
+use craton_ir::{Cond, Lanes, Op, Type, Value};
 use smallvec::SmallVec;
 
 use super::Selector;
@@ -115,6 +115,25 @@ impl Selector<'_> {
                 let operands = (self.address(value, access), self.input(args[args.len() - 1]));
                 self.add(Role::Effect, operands, move |e, (address, from)| e.packed2(form, from, address));
             }
+            Plan::Masked(form, test) => self.access_where(value, form, test),
+            Plan::Reverse(form) => {
+                let lanes = self.lanes(value);
+                let last = (1 << lanes.element.size_shift()) - 1;
+                let word =
+                    |word: u8| u64::from_le_bytes(std::array::from_fn(|byte| (8 * (word % 2) + byte as u8) ^ last));
+                let order = self.literal(Literal((0..lanes.bytes() as u8 / 8).map(word).collect()));
+                let operands = (self.output(value), self.input(args[0]), order);
+                self.pure(operands, move |e, (to, from, order)| e.packed3(form, to, from, order));
+            }
+            Plan::Insert(form) => {
+                let operands = (self.output(value), self.input(args[0]), self.place(args[1]));
+                self.pure(operands, move |e, (to, vector, scalar)| e.packed3(form, to, vector, scalar));
+            }
+            Plan::Extract(lane) => self.extract(value, lane),
+            Plan::Join(form) => {
+                let operands = [self.output(value), self.input(args[0]), self.input(args[1])];
+                self.pure(operands, move |e, [to, lower, upper]| e.packed3(form, to, lower, upper));
+            }
             Plan::Splat(form) => self.splat(value, form, args[0]),
             Plan::LaneNumbers => {
                 let lanes = self.lanes(value);
@@ -129,6 +148,41 @@ impl Selector<'_> {
             Plan::End => self.add(Role::Effect, (), |e, ()| e.clear_upper_halves()),
         }
         Ok(())
+    }
+
+    fn access_where(&mut self, value: Value, form: Form, test: Option<Form>) {
+        let inst = &self.f[value];
+        let is_load = inst.ty != Type::Void;
+        let address = self.address(value, inst.op.access().expect("only an access has this plan"));
+        let operands =
+            (address, self.input(inst.args[2]), if is_load { self.output(value) } else { self.input(inst.args[3]) });
+        self.add(if is_load { Role::Load } else { Role::Effect }, operands, move |e, (address, mask, vector)| {
+            let Some(test) = test else { return e.packed3(form, vector, mask, address) };
+            e.packed3(test, MASK, mask, mask);
+            if is_load {
+                e.packed3(p::VPXOR.at(16), vector, vector, vector);
+            }
+            e.packed2(form.masked(MASK), vector, address);
+        });
+    }
+
+    fn extract(&mut self, value: Value, lane: u8) {
+        let vector = self.f[value].args[0];
+        let (lanes, is_float) = (self.lanes(vector), self.ty(value).is_float());
+        let start = lane << lanes.element.size_shift();
+        let operands = [self.output(value), self.input(vector), self.temporary(Type::Double)];
+        self.pure(operands, move |e, [to, mut from, part]| {
+            if start >= 16 {
+                e.packed2(p::VEXTRACTI128.at(lanes.bytes()).with(start / 16), from, part);
+                from = part;
+            }
+            let word = start % 16 / 4;
+            match (is_float, is_wide(lanes)) {
+                (true, _) => e.packed2(p::VPSHUFD.at(16).with(word | ((word + 1) % 4) << 2), to, from),
+                (false, true) => e.packed2(p::VPEXTRQ.at(16).with(word / 2), from, to),
+                (false, false) => e.packed2(p::VPEXTRD.at(16).with(word), from, to),
+            }
+        });
     }
 
     fn shift_lanes(&mut self, value: Value, shift: Shift, by_register: Form) {
@@ -181,6 +235,14 @@ impl Selector<'_> {
 
     fn select_lanes(&mut self, value: Value, comparison: Comparison) {
         let (args, lanes, chosen) = (&self.f[value].args, self.lanes(value), 2 + usize::from(comparison.is_negated));
+        // These instructions give their second operand unless the first is strictly less, or greater.
+        if self.f[value].op == Op::Select(Cond::FloatLt) && (args[2..] == args[..2] || args[2..] == [args[1], args[0]])
+        {
+            let forms = if args[2] == args[0] { [p::VMINPS, p::VMINPD] } else { [p::VMAXPS, p::VMAXPD] };
+            let form = forms[usize::from(is_wide(lanes))].at(lanes.bytes());
+            let operands = [self.output(value), self.input(args[2]), self.input(args[3])];
+            return self.pure(operands, move |e, [to, first, second]| e.packed3(form, to, first, second));
+        }
         let choices = [self.output(value), self.input(args[chosen]), self.input(args[5 - chosen])];
         let compared = self.compared(value, comparison);
         self.pure((compared, choices), move |e, ((left, right, vector), [to, chosen, other])| {

@@ -3,10 +3,11 @@
 //! Invariant: what the vectorizer is told is supported is exactly what has a plan.
 
 use craton_assembler::packed::{self as p, Form, Packed};
-use craton_ir::{Binary, Cond, Inst, Lanes, Op, Order, Type, Unary, VectorOp};
+use craton_ir::{Access, Binary, Cond, Inst, Lanes, Op, Order, Type, Unary, VectorOp};
 use craton_layout::BasicType;
 
 use super::float::rounding;
+use crate::Cpu;
 
 /// The register field of a shift by an immediate.
 const LOGICAL: u8 = 2;
@@ -44,7 +45,14 @@ pub enum Plan {
     MultiplyAdd(Form),
     Load(Form),
     Store(Form),
+    /// With AVX-512, the instruction that makes a mask register of the mask.
+    Masked(Form, Option<Form>),
     Splat(Form),
+    /// Reverses the bytes of each lane.
+    Reverse(Form),
+    Insert(Form),
+    Extract(u8),
+    Join(Form),
     LaneNumbers,
     Select(Comparison),
     LaneBits(Comparison),
@@ -67,6 +75,9 @@ fn binary(op: Binary, element: BasicType) -> Option<Packed> {
         Binary::And => [Some(p::VPAND); 4],
         Binary::Or => [Some(p::VPOR); 4],
         Binary::Xor => [Some(p::VPXOR); 4],
+        Binary::Shl => [Some(p::VPSLLVD), Some(p::VPSLLVQ), None, None],
+        Binary::Shr => [Some(p::VPSRAVD), Some(p::VPSRAVQ), None, None],
+        Binary::UnsignedShr => [Some(p::VPSRLVD), Some(p::VPSRLVQ), None, None],
         _ => return None,
     };
     match element {
@@ -74,7 +85,16 @@ fn binary(op: Binary, element: BasicType) -> Option<Packed> {
         BasicType::Long => long,
         BasicType::Float => float,
         BasicType::Double => double,
-        _ => None,
+        _ => {
+            let is_short = element == BasicType::Short;
+            match op {
+                Binary::Add => Some(if is_short { p::VPADDW } else { p::VPADDB }),
+                Binary::Sub => Some(if is_short { p::VPSUBW } else { p::VPSUBB }),
+                Binary::Mul => is_short.then_some(p::VPMULLW),
+                Binary::And | Binary::Or | Binary::Xor => int,
+                _ => None,
+            }
+        }
     }
 }
 
@@ -108,6 +128,9 @@ fn unary(op: Unary, from: Lanes, to: Lanes) -> Option<Plan> {
         (Unary::ToShort, ..) => return Some(Plan::Extend(shift(Binary::Shr, from).0, 16)),
         (Unary::ToChar, ..) => return Some(Plan::WithConstant(p::VPAND.at(bytes), 0xffff_0000_ffff)),
         (Unary::Convert, Long, Int) => return Some(Plan::Narrow),
+        (Unary::ReverseBytes, ..) => return Some(Plan::Reverse(p::VPSHUFB.at(bytes))),
+        (Unary::BitCount, Int, Int) if Cpu::counts_bits_in_lanes() => p::VPOPCNTD,
+        (Unary::BitCount, Long, Long) if Cpu::counts_bits_in_lanes() => p::VPOPCNTQ,
         (Unary::Abs, Int, _) => p::VPABSD,
         (Unary::Abs, Long, _) => p::VPABSQ,
         (Unary::Sqrt, Float, _) => p::VSQRTPS,
@@ -151,12 +174,57 @@ fn comparison(cond: Cond, lanes: Lanes, has_avx512: bool) -> Option<Comparison> 
     Some(Comparison { form, lanes, is_swapped, is_negated })
 }
 
+fn load(access: Access, lanes: Lanes) -> Option<Form> {
+    let packed = match (access.basic_type, lanes.element) {
+        _ if access.basic_type.size_shift() == lanes.element.size_shift() => {
+            if is_wide(lanes) {
+                p::VMOVUPD
+            } else {
+                p::VMOVUPS
+            }
+        }
+        (BasicType::Byte, BasicType::Int) => p::VPMOVSXBD,
+        (BasicType::Boolean, BasicType::Int) => p::VPMOVZXBD,
+        (BasicType::Short, BasicType::Int) => p::VPMOVSXWD,
+        (BasicType::Char, BasicType::Int) => p::VPMOVZXWD,
+        _ => return None,
+    };
+    Some(packed.at(lanes.bytes()))
+}
+
+fn store(access: Access, lanes: Lanes) -> Option<Form> {
+    let packed = match (access.basic_type.size_shift(), lanes.element) {
+        (size, element) if size == element.size_shift() => {
+            if is_wide(lanes) {
+                p::VMOVUPD_STORE
+            } else {
+                p::VMOVUPS_STORE
+            }
+        }
+        (0, BasicType::Int) => p::VPMOVDB_STORE,
+        (1, BasicType::Int) => p::VPMOVDW_STORE,
+        _ => return None,
+    };
+    Some(packed.at(lanes.bytes()))
+}
+
+/// AVX2 has its own instructions, for elements that are as wide as the lanes of the mask.
+fn masked(whole: Form, with_avx2: [Packed; 2], access: Access, mask: Lanes, has_avx512: bool) -> Option<Plan> {
+    let sized = |forms: [Packed; 2]| forms[usize::from(is_wide(mask))].at(mask.bytes());
+    match has_avx512 {
+        true => Some(Plan::Masked(whole, Some(sized([p::VPTESTMD, p::VPTESTMQ])))),
+        false => {
+            (access.basic_type.size_shift() == mask.element.size_shift()).then(|| Plan::Masked(sized(with_avx2), None))
+        }
+    }
+}
+
 /// `types` are those of the operands.
 pub fn plan(inst: &Inst, types: &[Type], has_avx512: bool) -> Option<Plan> {
     let (result, first) = (inst.ty.lanes(), types.first().and_then(|ty| ty.lanes()));
-    let same_size = |a: BasicType, lanes: Lanes| a.size_shift() == lanes.element.size_shift();
+
     let plan = match inst.op {
-        Op::Binary(op @ (Binary::Shl | Binary::Shr | Binary::UnsignedShr)) => {
+        Op::Binary(op @ (Binary::Shl | Binary::Shr | Binary::UnsignedShr)) if types[1] == Type::Int => {
             let (by_immediate, by_register) = shift(op, result?);
             Plan::Shift(by_immediate, by_register)
         }
@@ -167,26 +235,24 @@ pub fn plan(inst: &Inst, types: &[Type], has_avx512: bool) -> Option<Plan> {
         }
         Op::Select(cond) => Plan::Select(comparison(cond, first?, has_avx512)?),
         Op::Load(access) | Op::Store(access) if access.order != Order::Plain => return None,
-        Op::Load(access) => Plan::Load(
-            match (access.basic_type, result?.element) {
-                (basic_type, _) if same_size(basic_type, result?) => p::VMOVUPS,
-                (BasicType::Byte, BasicType::Int) => p::VPMOVSXBD,
-                (BasicType::Boolean, BasicType::Int) => p::VPMOVZXBD,
-                (BasicType::Short, BasicType::Int) => p::VPMOVSXWD,
-                (BasicType::Char, BasicType::Int) => p::VPMOVZXWD,
-                _ => return None,
-            }
-            .at(result?.bytes()),
-        ),
-        Op::Store(access) => {
-            let lanes = types.last()?.lanes()?;
-            let packed = match (access.basic_type.size_shift(), lanes.element) {
-                _ if same_size(access.basic_type, lanes) => p::VMOVUPS_STORE,
-                (0, BasicType::Int) => p::VPMOVDB_STORE,
-                (1, BasicType::Int) => p::VPMOVDW_STORE,
-                _ => return None,
-            };
-            Plan::Store(packed.at(lanes.bytes()))
+        Op::Load(access) => Plan::Load(load(access, result?)?),
+        Op::Store(access) => Plan::Store(store(access, types.last()?.lanes()?)?),
+        Op::Vector(VectorOp::LoadWhere(access)) => {
+            masked(load(access, result?)?, [p::VPMASKMOVD, p::VPMASKMOVQ], access, types[2].lanes()?, has_avx512)?
+        }
+        Op::Vector(VectorOp::StoreWhere(access)) => {
+            let (whole, with_avx2) = (store(access, types[3].lanes()?)?, [p::VPMASKMOVD_STORE, p::VPMASKMOVQ_STORE]);
+            masked(whole, with_avx2, access, types[2].lanes()?, has_avx512)?
+        }
+        Op::Vector(VectorOp::Insert(lane)) => Plan::Insert(match result?.element {
+            BasicType::Int => p::VPINSRD.at(16).with(lane),
+            BasicType::Long => p::VPINSRQ.at(16).with(lane),
+            BasicType::Float => p::VINSERTPS.at(16).with(lane << 4),
+            _ => p::VMOVHPS.at(16),
+        }),
+        Op::Vector(VectorOp::Extract(lane)) => Plan::Extract(lane),
+        Op::Vector(VectorOp::Join) => {
+            Plan::Join(if result?.bytes() == 64 { p::VINSERTI64X4 } else { p::VINSERTI128 }.at(result?.bytes()).with(1))
         }
         Op::Vector(VectorOp::Splat) => {
             let by_size = [p::VPBROADCASTB, p::VPBROADCASTW, p::VPBROADCASTD, p::VPBROADCASTQ];
@@ -195,6 +261,9 @@ pub fn plan(inst: &Inst, types: &[Type], has_avx512: bool) -> Option<Plan> {
         Op::Vector(VectorOp::LaneNumbers) => Plan::LaneNumbers,
         Op::Vector(VectorOp::LaneBits(cond)) => Plan::LaneBits(comparison(cond, first?, has_avx512)?),
         Op::Vector(VectorOp::Reduce(op)) => Plan::Reduce(binary(op, first?.element).filter(|_| inst.ty.is_integer())?),
+        Op::Vector(VectorOp::Truncate) if is_wide(result?) => {
+            Plan::Unary(is_wide(first?).then_some(p::VCVTTPD2QQ)?.at(first?.bytes()))
+        }
         Op::Vector(VectorOp::Truncate) => {
             Plan::Unary(if is_wide(first?) { p::VCVTTPD2DQ } else { p::VCVTTPS2DQ }.at(first?.bytes()))
         }

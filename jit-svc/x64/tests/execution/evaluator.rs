@@ -76,6 +76,15 @@ impl Evaluator<'_> {
         let Some(lanes) = inst.ty.lanes().or_else(|| inst.args.iter().find_map(lanes_of)) else {
             return canonical(inst.ty, self.result(inst, args, 0));
         };
+        let vector = |index: usize| &self.vectors[args[index] as usize][..];
+        match inst.op {
+            Op::Vector(VectorOp::Extract(lane)) => return vector(0)[usize::from(lane)],
+            Op::Vector(VectorOp::Join) => {
+                self.vectors.push([vector(0), vector(1)].concat());
+                return self.vectors.len() as i64 - 1;
+            }
+            _ => {}
+        }
         let mut results = Vec::new();
         for lane in 0..usize::from(lanes.count) {
             let in_lane = |(arg, &value): (&Value, &i64)| {
@@ -117,14 +126,18 @@ impl Evaluator<'_> {
             Op::Vector(VectorOp::Splat | VectorOp::Reduce(_)) => args[0],
             Op::Vector(VectorOp::LaneNumbers | VectorOp::End) => lane,
             Op::Vector(VectorOp::Truncate) => match f64::from_bits(args[0] as u64) {
-                value if value.abs() < 2f64.powi(31) => value as i64,
-                _ => i32::MIN.into(),
+                value if value.abs() < 2f64.powi(inst.ty.scalar().bits() as i32 - 1) => value as i64,
+                _ => -1 << (inst.ty.scalar().bits() - 1),
             },
+            Op::Vector(VectorOp::Insert(place)) => args[usize::from(lane == place.into())],
+            Op::Vector(VectorOp::LoadWhere(_) | VectorOp::StoreWhere(_)) if args[2] == 0 => 0,
             Op::Test(cond) | Op::Vector(VectorOp::LaneBits(cond)) => self.holds(cond, inst, args).into(),
             Op::Select(cond) => args[if self.holds(cond, inst, args) { 2 } else { 3 }],
             Op::Widen => args[0],
-            Op::Load(access) => self.read(access.basic_type, args[0], offset(access)),
-            Op::Store(access) => {
+            Op::Load(access) | Op::Vector(VectorOp::LoadWhere(access)) => {
+                self.read(access.basic_type, args[0], offset(access))
+            }
+            Op::Store(access) | Op::Vector(VectorOp::StoreWhere(access)) => {
                 self.write(access.basic_type, args[0], offset(access), last);
                 0
             }

@@ -44,6 +44,26 @@ impl Generator {
         self.values.retain(|&value| self.f[value].ty.lanes().is_none());
     }
 
+    fn splat(&mut self, ty: Type, constant: i64) -> Value {
+        let constant = self.f.integer(ty.scalar(), constant);
+        self.add(Op::Vector(VectorOp::Splat), ty, &[constant])
+    }
+
+    /// A vector of one scalar, with another in some lanes.
+    fn pack(&mut self, whole: Lanes) {
+        let mut lanes = Lanes { count: 16 >> whole.element.size_shift(), ..whole };
+        let [first, second] = [(); 2].map(|()| self.value(lanes.element.into()));
+        let mut lower = self.add(Op::Vector(VectorOp::Splat), Type::Vector(lanes), &[first]);
+        let lane = 1 + self.below(usize::from(lanes.count) - 1) as u8;
+        let mut upper = self.add(Op::Vector(VectorOp::Insert(lane)), Type::Vector(lanes), &[lower, second]);
+        while lanes != whole {
+            lanes.count *= 2;
+            let join = |halves: [Value; 2]| self.add(Op::Vector(VectorOp::Join), Type::Vector(lanes), &halves);
+            [lower, upper] = [[lower, upper], [upper, upper]].map(join);
+        }
+        self.values.retain(|&value| self.f[value].ty.lanes().is_none_or(|other| other.count == whole.count));
+    }
+
     fn vector_statement(&mut self, object: Value, [ty, other]: [Type; 2]) {
         use Binary::{Add, And, Div, Max, Min, Mul, Or, Shl, Shr, Sub, UnsignedShr, Xor};
         let (element, is_float) = (ty.lanes().unwrap().element, ty.scalar().is_float());
@@ -53,7 +73,7 @@ impl Generator {
         let cond = self.pick(&Cond::ALL[conditions]);
         let stored = if element == Int { self.pick(&[Int, Boolean, Byte, Char, Short]) } else { element };
         let access = Access::new(Alias::Any, stored, self.below(150) as i32);
-        let (op, ty, args) = match (self.below(12), is_float) {
+        let (op, ty, args) = match (self.below(17), is_float) {
             (0..3, true) => (Op::Binary(self.pick(&[Add, Sub, Mul, Div])), ty, vec![a, b]),
             (0..3, false) => (Op::Binary(self.pick(&[Add, Sub, Mul, Min, Max, And, Or, Xor])), ty, vec![a, b]),
             (3, true) => (Op::Fma, ty, vec![a, b, c]),
@@ -65,17 +85,38 @@ impl Generator {
             (4, false) if element == Int => {
                 (Op::Unary(self.pick(&[Unary::ToByte, Unary::ToChar, Unary::ToShort])), ty, vec![a])
             }
-            (4 | 5, false) => (Op::Unary(self.pick(&[Unary::Neg, Unary::Abs])), ty, vec![a]),
+            (4 | 5, false) => {
+                (Op::Unary(self.pick(&[Unary::Neg, Unary::Abs, Unary::ReverseBytes, Unary::BitCount])), ty, vec![a])
+            }
             (6, _) => (Op::Select(cond), other, vec![a, b, self.value(other), self.value(other)]),
             (7, _) => (Op::Vector(VectorOp::LaneBits(cond)), Type::Int, vec![a, b]),
             (8, false) => {
                 (Op::Vector(VectorOp::Reduce(self.pick(&[Add, Min, Max, And, Or, Xor]))), ty.scalar(), vec![a])
             }
-            (8, true) if element == Double && other.scalar() == Type::Int => {
+            (8, true) if element == Double && other.scalar().is_integer() => {
                 (Op::Vector(VectorOp::Truncate), other, vec![a])
             }
             (9, false) => (Op::Vector(VectorOp::LaneNumbers), ty, vec![]),
             (10, false) => (Op::Store(access), Type::Void, vec![object, a]),
+            (11, _) => {
+                let lane = self.below(ty.lanes().unwrap().count.into()) as u8;
+                (Op::Vector(VectorOp::Extract(lane)), ty.scalar(), vec![a])
+            }
+            (12, _) => return self.pack(ty.lanes().unwrap()),
+            (13, true) => (Op::Select(Cond::FloatLt), ty, self.pick(&[[a, b, a, b], [a, b, b, a]]).to_vec()),
+            (13, false) => {
+                let last_bit = self.splat(ty, i64::from(ty.scalar().bits()) - 1);
+                let counts = self.add(Op::Binary(And), ty, &[b, last_bit]);
+                (Op::Binary(self.pick(&[Shl, Shr, UnsignedShr])), ty, vec![a, counts])
+            }
+            (14 | 15, _) if other.scalar().is_integer() => {
+                let operands = [self.value(other), self.value(other), self.splat(other, -1), self.splat(other, 0)];
+                let (mask, index) = (self.add(Op::Select(Cond::Lt), other, &operands), self.f.long(0));
+                match is_float || self.below(2) == 0 {
+                    true => (Op::Vector(VectorOp::LoadWhere(access)), ty, vec![object, index, mask]),
+                    false => (Op::Vector(VectorOp::StoreWhere(access)), Type::Void, vec![object, index, mask, a]),
+                }
+            }
             _ => (Op::Load(access), ty, vec![object]),
         };
         self.try_add(op, ty, &args);
