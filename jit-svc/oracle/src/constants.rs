@@ -4,7 +4,7 @@
 
 use craton_abi::code::Fact;
 use craton_bytecode::{Instruction, InvokeKind, instructions};
-use craton_jit_protocol::{Answer, Object, Read};
+use craton_jit_protocol::{Answer, Object, Observation, Read};
 use craton_layout::object::ARRAY_DATA_OFFSET;
 use craton_layout::{Access, BasicType, Class, Dispatch, Field, FieldFlags, LoaderKind, Method, Ptr, Resolved, Use};
 
@@ -123,7 +123,13 @@ impl Oracle<'_> {
 
     /// The resolved constant or appendix at `address`, in the pool of `user`.
     pub fn pool_reference(&mut self, user: Ptr<Method>, address: u64) -> Option<Answer> {
-        self.constant(read_of_slot(user.version, address), Lifetime::Final, |oracle| oracle.constants_named_by(user))
+        let read = read_of_slot(user.version, address);
+        let answer = self.constant(read, Lifetime::Final, |oracle| oracle.constants_named_by(user));
+        if answer.is_none() {
+            // The code will load the slot, whose place depends on the order of resolution.
+            self.observe(Observation::Unrepeatable);
+        }
+        answer
     }
 
     /// The method that a constant `MemberName` stands for.
@@ -160,20 +166,20 @@ impl Oracle<'_> {
         for decoded in instructions(method.code.as_slice()).map_while(Result::ok) {
             match decoded.instruction {
                 Instruction::GetStatic(index) => {
-                    let entry = self.resolution(class, index);
+                    let entry = self.peek_resolution(class, index);
                     if let Some(field) = entry.field().filter(|_| entry.is_ready(Use::GET_STATIC)) {
                         wanted.push((read_of(Object::Mirror(field.class), &field), lifetime_of(&field)));
                     }
                 }
                 Instruction::Invoke(kind @ (InvokeKind::Dynamic | InvokeKind::Virtual), index) => {
-                    let entry = self.resolution(class, index);
+                    let entry = self.peek_resolution(class, index);
                     let usage = if kind == InvokeKind::Dynamic { Use::INVOKE_DYNAMIC } else { Use::INVOKE_VIRTUAL };
                     if entry.is_ready(usage) && entry.dispatch() == Dispatch::Appendix {
                         wanted.push((read_of_slot(class, entry.data), Lifetime::Final));
                     }
                 }
                 Instruction::Ldc(index) => {
-                    let entry = self.resolution(class, index);
+                    let entry = self.peek_resolution(class, index);
                     if entry.is_ready(Use::CONSTANT) && entry.kind == Resolved::CONSTANT_SLOT {
                         wanted.push((read_of_slot(class, entry.data), Lifetime::Final));
                     }
@@ -227,7 +233,11 @@ impl Oracle<'_> {
             self.fetch(wanted);
         }
         let answer = self.transcript.reads[&read];
-        (answer != Answer::Unknown && !(lifetime == Lifetime::Stable && is_default(answer))).then_some(answer)
+        if answer == Answer::Unknown || lifetime == Lifetime::Stable && is_default(answer) {
+            return None;
+        }
+        self.observe(Observation::Value(read, answer));
+        Some(answer)
     }
 
     /// Whether the transcript has the answer, which it takes from the cache if it can.

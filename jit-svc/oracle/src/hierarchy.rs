@@ -3,6 +3,7 @@
 //! Invariant: an answer that loading another class could falsify is recorded as a `Fact`.
 
 use craton_abi::code::Fact;
+use craton_jit_protocol::Observation;
 use craton_layout::{Access, BasicType, Class, Method, Ptr, Symbol, root};
 
 use crate::{ClassQuestion, Oracle};
@@ -24,7 +25,13 @@ impl Oracle<'_> {
 
     pub fn boot_class(&mut self, name: &str) -> Option<Ptr<Class>> {
         let object = root().basic_class(BasicType::Reference);
-        self.class_answer(ClassQuestion::Named(object, name.as_bytes().into()))
+        self.named_class(object, name.as_bytes())
+    }
+
+    fn named_class(&mut self, context: Ptr<Class>, name: &[u8]) -> Option<Ptr<Class>> {
+        let found = self.class_answer(ClassQuestion::Named(context, name.into()))?;
+        self.observe(Observation::Name { context, found });
+        Some(found)
     }
 
     pub fn array_class(&mut self, element: Ptr<Class>) -> Option<Ptr<Class>> {
@@ -35,7 +42,7 @@ impl Oracle<'_> {
     pub fn class_described(&mut self, context: Ptr<Class>, descriptor: &[u8]) -> Option<Ptr<Class>> {
         match descriptor {
             [b'[', element @ ..] => self.class_described(context, element).and_then(|class| self.array_class(class)),
-            [b'L', name @ .., b';'] => self.class_answer(ClassQuestion::Named(context, name.into())),
+            [b'L', name @ .., b';'] => self.named_class(context, name),
             &[letter] => Some(root().basic_class(BasicType::from_letter(letter)?)),
             _ => None,
         }

@@ -12,7 +12,7 @@ mod resolution;
 use std::sync::Arc;
 
 use craton_abi::code::Fact;
-use craton_jit_protocol::{Answer, Read};
+use craton_jit_protocol::{Answer, Observation, Read};
 use craton_layout::{Class, ClassState, Method, Ptr};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
@@ -55,6 +55,8 @@ pub struct Oracle<'a> {
     transcript: Transcript,
     facts: Vec<Fact>,
     assumed: FxHashSet<Fact>,
+    observations: Vec<Observation>,
+    observed: FxHashSet<Observation>,
 }
 
 impl<'a> Oracle<'a> {
@@ -64,7 +66,8 @@ impl<'a> Oracle<'a> {
 
     /// An oracle that answers from `transcript` wherever it can.
     pub fn replaying(heap: &'a mut Heap, transcript: Transcript) -> Self {
-        Oracle { heap, transcript, facts: Vec::new(), assumed: FxHashSet::default() }
+        let (facts, assumed, observations, observed) = Default::default();
+        Oracle { heap, transcript, facts, assumed, observations, observed }
     }
 
     /// Makes the code depend on `fact`.
@@ -72,6 +75,17 @@ impl<'a> Oracle<'a> {
         if self.assumed.insert(fact) {
             self.facts.push(fact);
         }
+    }
+
+    /// Notes an answer that the code is built on, and that another run has to check.
+    fn observe(&mut self, observation: Observation) {
+        if self.observed.insert(observation) {
+            self.observations.push(observation);
+        }
+    }
+
+    pub fn take_observations(&mut self) -> Vec<Observation> {
+        std::mem::take(&mut self.observations)
     }
 
     /// What the code depends on, and what was read to make it.

@@ -4,6 +4,7 @@
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
+use craton_jit_protocol::Observation;
 use craton_layout::{Class, Dispatch, Field, Method, Ptr, Use};
 use serde::{Deserialize, Serialize};
 
@@ -55,6 +56,15 @@ fn pointer<T: 'static>(address: u32) -> Option<Ptr<T>> {
 
 impl Oracle<'_> {
     pub fn resolution(&mut self, class: Ptr<Class>, index: u16) -> Resolution {
+        let resolution = self.peek_resolution(class, index);
+        if resolution.ready != 0 || resolution.target != 0 {
+            self.observe(Observation::Entry { class, index, ready: resolution.ready });
+        }
+        resolution
+    }
+
+    /// For a guess at what will be needed; no code may be built on it.
+    pub(crate) fn peek_resolution(&mut self, class: Ptr<Class>, index: u16) -> Resolution {
         *self.transcript.resolutions.entry((class, index)).or_insert_with(|| {
             let entry = class.pool.resolved(index);
             let ready = entry.ready.load(Acquire);

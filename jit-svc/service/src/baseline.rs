@@ -13,7 +13,8 @@ pub fn run(tasks: &Receiver<Ptr<Method>>, replies: &Sender<Reply>) -> Result<(),
     for first in tasks {
         let batch = std::iter::once(first).chain(tasks.try_iter()).take(MAX_BATCH);
         let batch = batch.inspect(|method| _ = craton_faults::point_of("baseline", method));
-        let results = batch.map(|method| (Task::Baseline(method), craton_templates::compile_baseline(method)));
+        let results =
+            batch.map(|method| (Task::Baseline(method), craton_templates::compile_baseline(method).map(Into::into)));
         replies.send(Reply::Finished(results.collect()))?;
     }
     Ok(())

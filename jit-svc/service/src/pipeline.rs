@@ -1,8 +1,8 @@
 //! One optimizing compilation, from bytecode to machine code.
 
-use craton_abi::code::{CompiledMethod, Tier};
+use craton_abi::code::Tier;
 use craton_frontend::Frontend;
-use craton_jit_protocol::Settings;
+use craton_jit_protocol::{Compilation, Settings};
 use craton_layout::{Bci, Method, Ptr};
 use craton_oracle::{Heap, Oracle};
 use craton_x64::{Cpu, Options};
@@ -15,9 +15,10 @@ pub fn compile(
     settings: Settings,
     method: Ptr<Method>,
     osr_bci: Option<Bci>,
-) -> Result<CompiledMethod, String> {
+) -> Result<Compilation, String> {
     let mut oracle = Oracle::new(heap);
     let mut function = frontend.build(&mut oracle, method, osr_bci)?;
+    let observations = oracle.take_observations();
     function.facts = oracle.finish().0;
     let host = if settings.avoid_avx { Cpu::BASELINE } else { Cpu::host() };
     let cpu = Cpu { avx512: host.avx512 && !settings.avoid_avx512, ..host };
@@ -41,5 +42,5 @@ pub fn compile(
         let text = format!("; {method}\n{}\n", craton_x64::listing(&compiled));
         eprint!("{text}");
     }
-    Ok(compiled)
+    Ok(Compilation { compiled, observations })
 }

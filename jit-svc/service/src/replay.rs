@@ -39,6 +39,7 @@ fn compile(Recording { task, settings, answers, .. }: Recording) -> Result<Compi
         Task::Optimize { method, osr_bci } => {
             let mut heap = Heap::new(Box::new(RecordedMutator(answers.into_iter().collect())));
             pipeline::compile(&mut Frontend::new(settings.print_inlining), &mut heap, settings, method, osr_bci)
+                .map(|it| it.compiled)
         }
     }
 }

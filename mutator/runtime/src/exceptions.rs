@@ -78,6 +78,9 @@ impl Thread {
     }
 
     fn throw_new(&self, class_name: &str, message: Option<&str>, cause: Option<Handle>) -> Thrown {
+        if let Err(refused) = self.refuse_if_quiet() {
+            return refused;
+        }
         self.pending.set(0);
         let nesting = self.throw_nesting.replace(self.throw_nesting.get() + 1);
         if nesting > MAX_NESTING || self.block.carrier_thread.get() == 0 {
@@ -96,6 +99,7 @@ impl Thread {
         cause: Option<Handle>,
     ) -> JavaResult<Handle> {
         const WRAPPING: &str = "(Ljava/lang/Throwable;)V";
+        self.refuse_if_quiet()?;
         let class = self.boot_class(class_name)?;
         let exception = self.new_instance(class)?;
         match (message, cause) {
@@ -132,6 +136,14 @@ impl Thread {
         Ok(())
     }
 
+    pub(crate) fn has_spare_errors(&self) -> bool {
+        SPARES.get().is_some()
+    }
+
+    pub(crate) fn throw_spare_memory_error(&self) -> Thrown {
+        self.throw_spare(|spares| spares.out_of_memory)
+    }
+
     fn throw_spare(&self, pick: fn(&Spares) -> Global) -> Thrown {
         let Some(spares) = SPARES.get() else {
             to_stderr!("Error occurred during initialization of VM\nToo small maximum heap or stack");
@@ -147,7 +159,7 @@ impl Thread {
             vm().halt(3);
         }
         if self.is_reporting_full_heap.replace(true) {
-            return self.throw_spare(|spares| spares.out_of_memory);
+            return self.throw_spare_memory_error();
         }
         let thrown = self.throw("java/lang/OutOfMemoryError", what);
         self.is_reporting_full_heap.set(false);

@@ -11,7 +11,7 @@ use craton_gpu_protocol::Kernel;
 use craton_heap::{Heap, HeapConfig, LARGEST_HEAP_BYTES};
 use craton_jimage::{Image, ImageError};
 use craton_layout::profile::Trap;
-use craton_layout::{Bci, Method, Ptr, mapping};
+use craton_layout::{Bci, Class, Method, Ptr, mapping};
 use craton_link::Services;
 use craton_options::{LogOutput, LogTopics, VmOptions};
 
@@ -51,6 +51,9 @@ pub trait Tiering: Sync {
 
     /// Whether none of those can still use a class or code that was dead at the time of the mark.
     fn has_passed(&self, mark: u64) -> bool;
+
+    /// The classes have just been unloaded. The world is stopped.
+    fn unloaded(&self, classes: &[Ptr<Class>]);
 
     /// The method has been unloaded, and its record is about to be reused.
     fn forget(&self, method: Ptr<Method>);

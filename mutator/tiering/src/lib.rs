@@ -18,7 +18,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use craton_jit_protocol::Task;
 use craton_layout::profile::Trap;
-use craton_layout::{Bci, Method, Ptr};
+use craton_layout::{Bci, Class, Method, Ptr};
 use craton_options::{TierMode, VmOptions};
 use craton_runtime::{Code, Thread, Tiering};
 
@@ -108,6 +108,8 @@ impl Tiering for Policy {
     fn has_passed(&self, mark: u64) -> bool {
         self.queue.has_passed(mark)
     }
+
+    fn unloaded(&self, _: &[Ptr<Class>]) {}
 
     fn forget(&self, method: Ptr<Method>) {
         self.histories.forget(method);

@@ -2,8 +2,7 @@
 
 use std::fmt::Display;
 
-use craton_abi::code::CompiledMethod;
-use craton_jit_protocol::Task;
+use craton_jit_protocol::{Compilation, Task};
 use craton_link::LinkError;
 use craton_options::LogTopics;
 use craton_runtime::{Code, InstallError, Thread, to_stderr, vm};
@@ -12,9 +11,9 @@ use crate::history::Outcome;
 use crate::{checks, stats};
 
 /// The thread is safe, and the task is in flight.
-pub fn take(thread: &Thread, task: Task, result: Result<CompiledMethod, String>) -> Result<Outcome, LinkError> {
+pub fn take(thread: &Thread, task: Task, result: Result<Compilation, String>) -> Result<Outcome, LinkError> {
     let compiled = match result {
-        Ok(compiled) => compiled,
+        Ok(compilation) => compilation.compiled,
         Err(_) if task.method().class.is_unloaded() => return Ok(Outcome::Outdated),
         Err(reason) => {
             if vm().options.verify_ir {

@@ -2,13 +2,15 @@
 //!
 //! Invariant: the mutator never waits for a reply, short of `-Xcomp`. The service may wait for answers.
 
+mod observations;
 mod recording;
 
 use std::fmt;
 
-use craton_abi::code::{CompiledMethod, ObjectId};
+use craton_abi::code::ObjectId;
 use craton_layout::{BasicType, Bci, Class, Method, Ptr};
 use craton_link::{Service, ServiceKind};
+pub use observations::{Compilation, Observation};
 pub use recording::Recording;
 use serde::{Deserialize, Serialize};
 
@@ -31,7 +33,7 @@ pub enum Request {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Reply {
-    Finished(Vec<(Task, Result<CompiledMethod, String>)>),
+    Finished(Vec<(Task, Result<Compilation, String>)>),
     Reads(Vec<Read>),
 }
 
@@ -98,7 +100,7 @@ pub enum Object {
     },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Answer {
     /// A primitive as a frame would hold it: small integers are widened to `int`, and the upper half is then zero.
     Bits(u64),

@@ -193,7 +193,7 @@ impl Class {
             this: None,
             secondaries: Slice::EMPTY,
             secondary_mask: 0,
-            secondary_hash: name.key(),
+            secondary_hash: name.text_hash(),
             element: None,
             array_class: Link::default(),
             name,

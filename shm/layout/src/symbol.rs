@@ -52,6 +52,11 @@ impl Symbol {
         unsafe { std::slice::from_raw_parts(self.start(), *self.0 as usize) }
     }
 
+    /// Unlike `key`, this is the same in every run, so cached code may hold it.
+    pub fn text_hash(self) -> u32 {
+        hash(self.bytes())
+    }
+
     /// A hash for tables that are keyed by symbol.
     #[inline]
     pub fn key(self) -> u32 {

@@ -1,7 +1,7 @@
 //! Loader constraints (JVMS 5.3.4): two loaders that pass a type between them must agree on what its name means.
 
 use craton_bytecode::{FieldType, MethodDescriptor};
-use craton_layout::{Class, Loader, Ptr, Symbol};
+use craton_layout::{Class, Loader, LoaderKind, Ptr, Symbol};
 use parking_lot::Mutex;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
@@ -72,7 +72,7 @@ impl Thread {
             // Only the JDK's loaders define classes under `java`, and they agree.
             if let [b'L', name @ .., b';'] = element
                 && !name.starts_with(b"java/")
-                && !impose(Symbol::intern(name), [user.loader, holder.loader])
+                && !self.constrain_name(Symbol::intern(name), [user.loader, holder.loader])?
             {
                 let message = format!(
                     "loader constraint violation: {} the class loader {} of the current class, {}, and the class loader {} \
@@ -89,6 +89,16 @@ impl Thread {
             }
         }
         Ok(())
+    }
+
+    fn constrain_name(&self, name: Symbol, loaders: [Ptr<Loader>; 2]) -> JavaResult<bool> {
+        // A new constraint on a loader of the program's own can make a later load fail.
+        if loaders.iter().any(|loader| loader.kind == LoaderKind::Other)
+            && loaders.iter().any(|loader| loader.find_class(name).is_none())
+        {
+            self.refuse_if_quiet()?;
+        }
+        Ok(impose(name, loaders))
     }
 
     pub(super) fn throw_constraint_conflict(

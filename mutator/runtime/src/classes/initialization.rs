@@ -26,6 +26,7 @@ impl Thread {
     }
 
     fn claim_and_initialize(&self, class: Ptr<Class>) -> JavaResult<()> {
+        self.refuse_if_quiet()?;
         self.link(class)?;
         loop {
             let mut initializing = INITIALIZING.lock();

@@ -85,6 +85,7 @@ impl Thread {
     }
 
     fn ask_loader(&self, loader: Ptr<Loader>, name: &[u8]) -> JavaResult<Option<Ptr<Class>>> {
+        self.refuse_if_quiet()?;
         let object = self.loader_object(loader).expect("only the boot loader has no object");
         let dotted: Vec<u8> = name.iter().map(|&byte| if byte == b'/' { b'.' } else { byte }).collect();
         let arguments = [object.into(), self.new_string_mutf8(&dotted)?.into()];
@@ -103,6 +104,7 @@ impl Thread {
     }
 
     fn load_boot_class(&self, name: &[u8]) -> JavaResult<Option<Ptr<Class>>> {
+        self.refuse_if_quiet()?;
         // Until `java.base` is defined, nothing says which packages it has.
         let early = || Some(java_base()).filter(|module| module.object.load(Ordering::Acquire) == 0);
         let mut found = None;

@@ -10,6 +10,7 @@ mod loading;
 mod members;
 mod mirrors;
 mod modules;
+mod quiet;
 mod redefinition;
 mod resolution;
 mod unloading;

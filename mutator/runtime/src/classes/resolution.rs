@@ -61,23 +61,27 @@ impl Thread {
             Instruction::PutStatic(index) => self.resolve_field_use(method, index, Use::PUT_STATIC),
             Instruction::Invoke(InvokeKind::Dynamic, index) => self.resolve_call_site(class, index),
             Instruction::Invoke(kind, index) => self.resolve_invoke(class, index, kind),
-            Instruction::New(index) => {
-                let target = self.resolve_class_entry(class, index)?;
-                if target.access.intersects(Access::ABSTRACT | Access::INTERFACE) {
-                    return Err(self.throw("java/lang/InstantiationError", target));
-                }
-                self.ready_once_initialized(class.pool.resolved(index), Use::NEW, target)
-            }
-            Instruction::NewReferenceArray(index) => {
-                self.array_class(self.resolve_class_entry(class, index)?)?;
-                class.pool.resolved(index).set_ready(Use::NEW_ARRAY);
-                Ok(())
-            }
+            Instruction::New(index) => self.resolve_new(class, index),
+            Instruction::NewReferenceArray(index) => self.resolve_new_array(class, index),
             Instruction::CheckCast(index) | Instruction::InstanceOf(index) | Instruction::NewMultiArray(index, _) => {
                 self.resolve_class_entry(class, index).map(drop)
             }
             other => unreachable!("{other:?} has nothing to resolve"),
         }
+    }
+
+    pub(super) fn resolve_new(&self, class: Ptr<Class>, index: u16) -> JavaResult<()> {
+        let target = self.resolve_class_entry(class, index)?;
+        if target.access.intersects(Access::ABSTRACT | Access::INTERFACE) {
+            return Err(self.throw("java/lang/InstantiationError", target));
+        }
+        self.ready_once_initialized(class.pool.resolved(index), Use::NEW, target)
+    }
+
+    pub(super) fn resolve_new_array(&self, class: Ptr<Class>, index: u16) -> JavaResult<()> {
+        self.array_class(self.resolve_class_entry(class, index)?)?;
+        class.pool.resolved(index).set_ready(Use::NEW_ARRAY);
+        Ok(())
     }
 
     fn ready_once_initialized(&self, entry: &Resolved, usage: Use, class: Ptr<Class>) -> JavaResult<()> {
@@ -190,7 +194,7 @@ impl Thread {
         Ok(field)
     }
 
-    fn resolve_field_use(&self, method: Ptr<Method>, index: u16, mut usage: Use) -> JavaResult<()> {
+    pub(super) fn resolve_field_use(&self, method: Ptr<Method>, index: u16, mut usage: Use) -> JavaResult<()> {
         let class = method.version;
         let field = self.resolve_field_entry(class, index)?;
         let staticness = |is_static| if is_static { "static" } else { "non-static" };
@@ -250,7 +254,7 @@ impl Thread {
         ))
     }
 
-    fn resolve_invoke(&self, class: Ptr<Class>, index: u16, kind: InvokeKind) -> JavaResult<()> {
+    pub(super) fn resolve_invoke(&self, class: Ptr<Class>, index: u16, kind: InvokeKind) -> JavaResult<()> {
         let (owner, method) = self.resolve_method_entry(class, index)?;
         if kind.has_receiver() == method.is_static() {
             let expected = match kind {

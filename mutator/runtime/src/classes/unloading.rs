@@ -59,6 +59,7 @@ pub(crate) fn unload_classes(is_dead: &dyn Fn(u32) -> bool) -> (Vec<Ptr<Class>>,
         craton_linker::remove_from_hierarchy(&dead);
         initialization::forget_unloaded_failures();
         resolution::forget_unloaded_failures();
+        vm().layers.tiering.unloaded(&dead);
         root().unloadings.fetch_add(1, Ordering::Release);
         let is_counted = |class: &&Ptr<Class>| !class.is_array() && class.version_of.is_none();
         UNLOADED_COUNT.fetch_add(dead.iter().filter(is_counted).count() as u64, Ordering::Relaxed);

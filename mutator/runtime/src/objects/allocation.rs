@@ -17,6 +17,7 @@ impl Thread {
 
     #[cold]
     fn collect_and_allocate(&self, bytes: usize, attempt: &dyn Fn() -> Option<ObjRef>) -> JavaResult<Handle> {
+        self.refuse_if_quiet()?;
         let heap = vm().heap;
         // When several threads find the heap full, one collection serves them all.
         let mut has_collected = false;
