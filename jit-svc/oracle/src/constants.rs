@@ -243,14 +243,16 @@ impl Oracle<'_> {
     /// Whether the transcript has the answer, which it takes from the cache if it can.
     fn is_known(&mut self, read: Read) -> bool {
         self.transcript.reads.contains_key(&read)
-            || self.heap.cached(read).inspect(|&answer| _ = self.transcript.reads.insert(read, answer)).is_some()
+            || self.heap.cached(read).inspect(|&answer| _ = self.recall(|it| &mut it.reads, read, |_| answer)).is_some()
     }
 
     fn fetch(&mut self, mut wanted: Vec<(Read, Lifetime)>) {
         wanted.retain(|&(read, _)| !self.is_known(read));
         if !wanted.is_empty() {
             let answers = self.heap.fetch(&wanted);
-            self.transcript.reads.extend(wanted.iter().map(|&(read, _)| read).zip(answers));
+            for ((read, _), answer) in wanted.into_iter().zip(answers) {
+                self.recall(|it| &mut it.reads, read, |_| answer);
+            }
         }
     }
 }

@@ -6,21 +6,26 @@ use craton_abi::code::Fact;
 use craton_jit_protocol::Observation;
 use craton_layout::{Access, BasicType, Class, Method, Ptr, Symbol, root};
 
-use crate::{ClassQuestion, Oracle};
+use crate::Oracle;
+use crate::transcript::ClassQuestion;
 
 impl Oracle<'_> {
     fn class_answer(&mut self, question: ClassQuestion) -> Option<Ptr<Class>> {
-        *self.transcript.classes.entry(question).or_insert_with_key(|question| match question {
-            ClassQuestion::ArrayOf(class) => class.array_class.get(),
-            ClassQuestion::FirstSubclass(class) => class.first_subclass.get(),
-            ClassQuestion::Implementor(class) => class.implementor.get(),
-            ClassQuestion::Named(context, name) => {
-                let name = Symbol::find(name)?;
-                // No other loader may define a class under `java/`, short of the platform's in its own packages.
-                let in_boot = || root().boot_loader.get()?.find_class(name).filter(|_| name.starts_with(b"java/"));
-                context.loader.find_class(name).or_else(in_boot)
-            }
-        })
+        self.recall(
+            |it| &mut it.classes,
+            question,
+            |question| match question {
+                ClassQuestion::ArrayOf(class) => class.array_class.get(),
+                ClassQuestion::FirstSubclass(class) => class.first_subclass.get(),
+                ClassQuestion::Implementor(class) => class.implementor.get(),
+                ClassQuestion::Named(context, name) => {
+                    let name = Symbol::find(name)?;
+                    // No other loader may define a class under `java/`, short of the platform's in its own packages.
+                    let in_boot = || root().boot_loader.get()?.find_class(name).filter(|_| name.starts_with(b"java/"));
+                    context.loader.find_class(name).or_else(in_boot)
+                }
+            },
+        )
     }
 
     pub fn boot_class(&mut self, name: &str) -> Option<Ptr<Class>> {
@@ -50,13 +55,13 @@ impl Oracle<'_> {
 
     /// What a call of `method` runs on an instance of exactly `class`, unless that is abstract.
     pub fn select(&mut self, class: Ptr<Class>, method: Ptr<Method>) -> Option<Ptr<Method>> {
-        let selected = *self.transcript.selections.entry((class, method)).or_insert_with(|| class.select(method));
+        let selected = self.recall(|it| &mut it.selections, (class, method), |_| class.select(method));
         selected.filter(|method| !method.is_abstract())
     }
 
     /// What a call of `method` runs, which differs once an agent has redefined it. Nothing is recorded.
     pub fn newest(&mut self, method: Ptr<Method>) -> Ptr<Method> {
-        *self.transcript.newest.entry(method).or_insert_with(|| method.newest())
+        self.recall(|it| &mut it.newest, method, |_| method.newest())
     }
 
     /// The only concrete subtype of an interface or abstract class so far. Nothing is recorded.
@@ -100,8 +105,8 @@ impl Oracle<'_> {
             if !target.is_dispatched() {
                 return Some(target);
             }
-            let ask = || target.state().overridden.load(std::sync::atomic::Ordering::Acquire);
-            if !*self.transcript.overridden.entry(target).or_insert_with(ask) {
+            let ask = |_: &_| target.state().overridden.load(std::sync::atomic::Ordering::Acquire);
+            if !self.recall(|it| &mut it.overridden, target, ask) {
                 self.assume(Fact::NotOverridden(target));
                 return Some(target);
             }

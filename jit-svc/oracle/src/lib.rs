@@ -8,51 +8,24 @@ mod heap;
 mod hierarchy;
 mod profile;
 mod resolution;
-
-use std::sync::Arc;
+mod transcript;
 
 use craton_abi::code::Fact;
-use craton_jit_protocol::{Answer, Observation, Read};
-use craton_layout::{Class, ClassState, Method, Ptr};
-use rustc_hash::{FxHashMap, FxHashSet};
-use serde::{Deserialize, Serialize};
+use craton_jit_protocol::Observation;
+use craton_layout::{Class, ClassState, Ptr};
+use rustc_hash::FxHashSet;
 
 pub use constants::{is_trusted_final, stable_dimensions};
 pub use heap::{Heap, Mutator};
 pub use profile::{MethodProfile, executed_sites};
 pub use resolution::Resolution;
-
-/// Everything mutable that one compilation has read.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Transcript {
-    resolutions: FxHashMap<(Ptr<Class>, u16), Resolution>,
-    profiles: FxHashMap<Ptr<Method>, Arc<MethodProfile>>,
-    initialized: FxHashMap<Ptr<Class>, bool>,
-    initializing: FxHashMap<Ptr<Class>, bool>,
-    overridden: FxHashMap<Ptr<Method>, bool>,
-    newest: FxHashMap<Ptr<Method>, Ptr<Method>>,
-    classes: FxHashMap<ClassQuestion, Option<Ptr<Class>>>,
-    selections: FxHashMap<Selection, Option<Ptr<Method>>>,
-    reads: FxHashMap<Read, Answer>,
-}
-
-/// The class of a receiver, and the method called.
-type Selection = (Ptr<Class>, Ptr<Method>);
-
-/// A question that a class, or none, answers.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-enum ClassQuestion {
-    ArrayOf(Ptr<Class>),
-    FirstSubclass(Ptr<Class>),
-    Implementor(Ptr<Class>),
-    /// The name as the loader of the class knows it.
-    Named(Ptr<Class>, Box<[u8]>),
-}
+pub use transcript::Transcript;
 
 /// Serves one compilation.
 pub struct Oracle<'a> {
     heap: &'a mut Heap,
     transcript: Transcript,
+    witness: Option<&'a dyn Fn(&Transcript)>,
     facts: Vec<Fact>,
     assumed: FxHashSet<Fact>,
     observations: Vec<Observation>,
@@ -60,14 +33,15 @@ pub struct Oracle<'a> {
 }
 
 impl<'a> Oracle<'a> {
-    pub fn new(heap: &'a mut Heap) -> Self {
-        Self::replaying(heap, Transcript::default())
+    /// `witness` gets each new entry of the transcript.
+    pub fn new(heap: &'a mut Heap, witness: Option<&'a dyn Fn(&Transcript)>) -> Self {
+        Oracle { witness, ..Self::replaying(heap, Transcript::default()) }
     }
 
     /// An oracle that answers from `transcript` wherever it can.
     pub fn replaying(heap: &'a mut Heap, transcript: Transcript) -> Self {
         let (facts, assumed, observations, observed) = Default::default();
-        Oracle { heap, transcript, facts, assumed, observations, observed }
+        Oracle { heap, transcript, witness: None, facts, assumed, observations, observed }
     }
 
     /// Makes the code depend on `fact`.
@@ -88,14 +62,14 @@ impl<'a> Oracle<'a> {
         std::mem::take(&mut self.observations)
     }
 
-    /// What the code depends on, and what was read to make it.
-    pub fn finish(self) -> (Vec<Fact>, Transcript) {
-        (self.facts, self.transcript)
+    /// What the code depends on.
+    pub fn finish(self) -> Vec<Fact> {
+        self.facts
     }
 
     /// Whether the class is initialized; the code then depends on that.
     pub fn is_initialized(&mut self, class: Ptr<Class>) -> bool {
-        let initialized = *self.transcript.initialized.entry(class).or_insert_with(|| class.is_initialized());
+        let initialized = self.recall(|it| &mut it.initialized, class, |_| class.is_initialized());
         if initialized {
             self.assume(Fact::Initialized(class));
         }
@@ -104,6 +78,6 @@ impl<'a> Oracle<'a> {
 
     /// Whether initialization of the class has begun, whatever has come of it.
     pub fn has_begun_initializing(&mut self, class: Ptr<Class>) -> bool {
-        *self.transcript.initializing.entry(class).or_insert_with(|| class.state() >= ClassState::Initializing)
+        self.recall(|it| &mut it.initializing, class, |_| class.state() >= ClassState::Initializing)
     }
 }

@@ -117,7 +117,7 @@ pub fn executed_sites(method: Ptr<Method>) -> u64 {
 
 impl Oracle<'_> {
     pub fn profile(&mut self, method: Ptr<Method>) -> Arc<MethodProfile> {
-        self.transcript.profiles.entry(method).or_insert_with(|| Arc::new(MethodProfile::read(method))).clone()
+        self.recall(|it| &mut it.profiles, method, |_| Arc::new(MethodProfile::read(method)))
     }
 
     pub fn has_trapped(&mut self, method: Ptr<Method>, bci: Bci, trap: Trap) -> bool {

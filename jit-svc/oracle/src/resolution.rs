@@ -65,10 +65,19 @@ impl Oracle<'_> {
 
     /// For a guess at what will be needed; no code may be built on it.
     pub(crate) fn peek_resolution(&mut self, class: Ptr<Class>, index: u16) -> Resolution {
-        *self.transcript.resolutions.entry((class, index)).or_insert_with(|| {
-            let entry = class.pool.resolved(index);
-            let ready = entry.ready.load(Acquire);
-            Resolution { ready, target: entry.target.load(Acquire), kind: entry.kind.load(Relaxed), data: entry.data() }
-        })
+        self.recall(
+            |it| &mut it.resolutions,
+            (class, index),
+            |_| {
+                let entry = class.pool.resolved(index);
+                let ready = entry.ready.load(Acquire);
+                Resolution {
+                    ready,
+                    target: entry.target.load(Acquire),
+                    kind: entry.kind.load(Relaxed),
+                    data: entry.data(),
+                }
+            },
+        )
     }
 }

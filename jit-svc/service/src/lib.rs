@@ -43,12 +43,14 @@ fn serve_link(rendezvous: Rendezvous) -> anyhow::Result<()> {
         .spawn(move || optimizer::run(settings, &optimizer_tasks, answers, &replies))?;
 
     // A worker ends only when the link has, which the next `recv` reports.
+    let assign = |task, is_trial| match task {
+        Task::Baseline(method) => _ = to_baseline.send(method),
+        Task::Optimize { method, osr_bci } => _ = to_optimizer.send(optimizer::Job { method, osr_bci, is_trial }),
+    };
     loop {
         match requests.recv()? {
-            Request::Compile(tasks) => tasks.into_iter().for_each(|task| match task {
-                Task::Baseline(method) => _ = to_baseline.send(method),
-                Task::Optimize { method, osr_bci } => _ = to_optimizer.send((method, osr_bci)),
-            }),
+            Request::Compile(tasks) => tasks.into_iter().for_each(|task| assign(task, false)),
+            Request::Try(task) => assign(task, true),
             Request::Answers(values) => _ = to_oracle.send(values),
             Request::Configure(_) => bail!("the settings came twice"),
         }

@@ -4,22 +4,21 @@ use craton_abi::code::Tier;
 use craton_frontend::Frontend;
 use craton_jit_protocol::{Compilation, Settings};
 use craton_layout::{Bci, Method, Ptr};
-use craton_oracle::{Heap, Oracle};
+use craton_oracle::Oracle;
 use craton_x64::{Cpu, Options};
 
 use crate::gpu;
 
 pub fn compile(
     frontend: &mut Frontend,
-    heap: &mut Heap,
+    mut oracle: Oracle<'_>,
     settings: Settings,
     method: Ptr<Method>,
     osr_bci: Option<Bci>,
 ) -> Result<Compilation, String> {
-    let mut oracle = Oracle::new(heap);
     let mut function = frontend.build(&mut oracle, method, osr_bci)?;
     let observations = oracle.take_observations();
-    function.facts = oracle.finish().0;
+    function.facts = oracle.finish();
     let host = if settings.avoid_avx { Cpu::BASELINE } else { Cpu::host() };
     let cpu = Cpu { avx512: host.avx512 && !settings.avoid_avx512, ..host };
     function.vector_unit = cpu.vector_unit();
@@ -42,5 +41,6 @@ pub fn compile(
         let text = format!("; {method}\n{}\n", craton_x64::listing(&compiled));
         eprint!("{text}");
     }
+    craton_faults::point_of("optimized", &format_args!("{method} to {} bytes", compiled.code.len()));
     Ok(Compilation { compiled, observations })
 }

@@ -1,6 +1,5 @@
 //! `craton replay FILE`: repeats a recorded compilation in this process, without the program and unconfined.
 
-use std::collections::HashMap;
 use std::fs::File;
 use std::io::BufReader;
 use std::path::Path;
@@ -10,15 +9,16 @@ use anyhow::{Context, anyhow};
 use craton_abi::code::CompiledMethod;
 use craton_frontend::Frontend;
 use craton_jit_protocol::{Answer, Read, Recording, Task};
-use craton_oracle::{Heap, Mutator};
+use craton_oracle::{Heap, Mutator, Oracle, Transcript};
 
 use crate::{OPTIMIZER_STACK_BYTES, pipeline};
 
-struct RecordedMutator(HashMap<Read, Answer>);
+/// It is asked only once the compiler has got further than when it failed.
+struct AbsentMutator;
 
-impl Mutator for RecordedMutator {
-    fn ask(&mut self, reads: Vec<Read>) -> Vec<(Read, Answer)> {
-        reads.into_iter().map(|read| (read, self.0.get(&read).copied().unwrap_or(Answer::Unknown))).collect()
+impl Mutator for AbsentMutator {
+    fn ask(&mut self, _: Vec<Read>) -> Vec<(Read, Answer)> {
+        Vec::new()
     }
 }
 
@@ -33,12 +33,16 @@ pub fn replay(path: &Path) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn compile(Recording { task, settings, answers, .. }: Recording) -> Result<CompiledMethod, String> {
+fn compile(Recording { task, settings, transcript: entries, .. }: Recording) -> Result<CompiledMethod, String> {
     match task {
         Task::Baseline(method) => craton_templates::compile_baseline(method),
         Task::Optimize { method, osr_bci } => {
-            let mut heap = Heap::new(Box::new(RecordedMutator(answers.into_iter().collect())));
-            pipeline::compile(&mut Frontend::new(settings.print_inlining), &mut heap, settings, method, osr_bci)
+            let (mut heap, mut transcript) = (Heap::new(Box::new(AbsentMutator)), Transcript::default());
+            for entry in entries {
+                transcript.append(postcard::from_bytes(&entry).map_err(|_| "the transcript is damaged")?);
+            }
+            let oracle = Oracle::replaying(&mut heap, transcript);
+            pipeline::compile(&mut Frontend::new(settings.print_inlining), oracle, settings, method, osr_bci)
                 .map(|it| it.compiled)
         }
     }

@@ -6,7 +6,7 @@ use std::convert::Infallible;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::time::{Duration, Instant};
 
-use craton_jit_protocol::{Answer, Jit, Read, Reply, Request, Settings, Task};
+use craton_jit_protocol::{Jit, Reply, Request, Settings, Task};
 use craton_layout::mapping::read_only;
 use craton_link::{Link, LinkError, ServiceProcess, Watchdog};
 use craton_options::{GpuMode, LogTopics, TierMode};
@@ -24,6 +24,8 @@ use crate::{quarantine, results, stats};
 const GATHERING: Duration = Duration::from_millis(2);
 /// How long the program runs without the service before the next attempt to start it.
 const RETRY_DELAY: Duration = Duration::from_secs(2);
+/// Far more entries than the transcript of any compilation has.
+const MAX_WITNESSED: usize = 1 << 18;
 
 struct Client {
     thread: &'static Thread,
@@ -36,8 +38,8 @@ struct Client {
 #[derive(Default)]
 struct Session {
     answerer: Answerer,
-    /// What it has been told while there were suspects.
-    answers: Vec<(Read, Answer)>,
+    /// What it has read for the latest suspect.
+    transcript: Vec<Vec<u8>>,
     /// For each of its two compilers, while that has tasks.
     watchdogs: [Option<Watchdog>; 2],
 }
@@ -115,7 +117,7 @@ impl Client {
     fn recover(&mut self, process: &ServiceProcess, session: Session) {
         let cause = process.cause_of_end();
         if let Some(culprit) = self.docket.recover(cause.is_own_fault()) {
-            quarantine::report(self.thread, culprit, cause, settings(), session.answers);
+            quarantine::report(self.thread, culprit, cause, settings(), session.transcript);
             self.conclude(culprit, Outcome::Quarantined);
         }
     }
@@ -170,7 +172,8 @@ impl Client {
             session.watchdogs[compiler_of(task)].get_or_insert_default();
         }
         stats::update(|stats| stats.batches += 1);
-        link.requests.send(Request::Compile(tasks))
+        session.transcript.clear();
+        link.requests.send(if self.docket.is_on_trial() { Request::Try(tasks[0]) } else { Request::Compile(tasks) })
     }
 
     fn take_reply(&mut self, link: &Link<Jit>, session: &mut Session) -> Result<(), LinkError> {
@@ -189,11 +192,13 @@ impl Client {
             Reply::Reads(reads) => {
                 stats::update(|stats| stats.heap_queries += 1);
                 let answers = self.thread.running(|| session.answerer.answer(self.thread, reads));
-                if self.docket.has_suspects() {
-                    session.answers.extend(&answers);
-                }
                 link.requests.send(Request::Answers(answers))
             }
+            Reply::Witnessed(entry) if self.docket.is_on_trial() && session.transcript.len() < MAX_WITNESSED => {
+                session.transcript.push(entry);
+                Ok(())
+            }
+            Reply::Witnessed(_) => Err(LinkError::bad_message("a transcript that nobody has asked for")),
         }
     }
 

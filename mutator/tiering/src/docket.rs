@@ -27,7 +27,11 @@ impl Docket {
         &self.in_flight
     }
 
-    pub fn has_suspects(&self) -> bool {
+    pub fn is_on_trial(&self) -> bool {
+        self.is_on_trial
+    }
+
+    fn has_suspects(&self) -> bool {
         self.is_on_trial || !self.suspects.is_empty()
     }
 

@@ -7,7 +7,7 @@ use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use craton_jit_protocol::{Answer, Read, Recording, Settings, Task};
+use craton_jit_protocol::{Recording, Settings, Task};
 use craton_link::Cause;
 use craton_runtime::{Thread, to_stderr};
 
@@ -15,11 +15,11 @@ use crate::stats;
 
 const MAX_FILES: usize = 4;
 
-/// The thread is safe. `answers` are all that the failed instance was told.
-pub fn report(thread: &Thread, task: Task, cause: Cause, settings: Settings, answers: Vec<(Read, Answer)>) {
+/// The thread is safe. `transcript` is all that the failed instance has read for the task.
+pub fn report(thread: &Thread, task: Task, cause: Cause, settings: Settings, transcript: Vec<Vec<u8>>) {
     stats::update(|stats| stats.quarantined_methods += 1);
     let method = task.method();
-    let recording = thread.running(|| thread.stop_the_world(|_| Recording::capture(task, settings, answers)));
+    let recording = thread.running(|| thread.stop_the_world(|_| Recording::capture(task, settings, transcript)));
     let advice = match save(&recording, &format!("{}-{:x}", std::process::id(), method.address())) {
         Ok(path) => format!("to repeat that, run: craton replay {}", path.display()),
         Err(error) => format!("cannot save the compilation: {error}"),

@@ -39,10 +39,10 @@ pub fn point_of(step: &str, subject: &dyn Display) -> Option<Mischief> {
         return None;
     }
     strikes.compare_exchange(left, left - u8::from(left != b'*'), SeqCst, SeqCst).ok()?;
-    act(action)
+    act(action, subject)
 }
 
-fn act(action: &str) -> Option<Mischief> {
+fn act(action: &str, subject: &dyn Display) -> Option<Mischief> {
     match action {
         "truncate" => return Some(Mischief::Truncate),
         "shorten" => return Some(Mischief::Shorten),
@@ -57,7 +57,7 @@ fn act(action: &str) -> Option<Mischief> {
         "write-heap" => write_to(OLD_SPACE.start),
         "write-metadata" => write_to(METADATA.start),
         "trespass" => trespass(),
-        "panic" => panic!("an injected fault"),
+        "panic" => panic!("an injected fault, for {subject}"),
         "exit" => std::process::exit(1),
         "loop" => loop {
             std::hint::spin_loop();

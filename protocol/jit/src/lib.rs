@@ -27,6 +27,8 @@ pub enum Request {
     /// The first message on a link.
     Configure(Settings),
     Compile(Vec<Task>),
+    /// A task that may have failed the service. The optimizer reports all that it reads for it.
+    Try(Task),
     /// The values of the latest `Reply::Reads`, in order, and any others that the compiler is likely to want.
     Answers(Vec<(Read, Answer)>),
 }
@@ -35,6 +37,8 @@ pub enum Request {
 pub enum Reply {
     Finished(Vec<(Task, Result<Compilation, String>)>),
     Reads(Vec<Read>),
+    /// An entry of the oracle's transcript for a `Request::Try`. The mutator only keeps it.
+    Witnessed(Vec<u8>),
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]

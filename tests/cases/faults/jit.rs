@@ -44,6 +44,7 @@ pub fn trials() -> Vec<Trial> {
     }
     trials.push(trial("jit::kills_never_count_against_a_method".into(), kills_never_count_against_a_method));
     trials.push(trial("jit::only_four_replay_files_are_kept".into(), only_four_replay_files_are_kept));
+    trials.push(trial("jit::replay_sees_what_the_compiler_saw".into(), replay_sees_what_the_compiler_saw));
     trials.push(trial("jit::is_confined".into(), is_confined));
     trials
 }
@@ -74,6 +75,15 @@ fn quarantine(step: &str, action: &str) {
 
     victim.await_recovery();
     assert_eq!(victim.finish().get("jit.quarantined_methods"), 1);
+}
+
+fn replay_sees_what_the_compiler_saw() {
+    let mut victim = Victim::start('2', "craton-jit optimized panic computeAgain");
+    let warning = warning_after_computing(&mut victim, 0);
+    let last_panic = victim.complaints().into_iter().rfind(|line| line.contains("an injected fault")).unwrap();
+    let size = last_panic.rsplit_once(" to ").unwrap().1;
+    let output = replay(Path::new(warning.split_once("craton replay ").unwrap().1)).assert_success();
+    assert!(output.ends_with(&format!("compiled to {size}\n")), "{last_panic}\n{output}");
 }
 
 fn kills_never_count_against_a_method() {
