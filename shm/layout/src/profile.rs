@@ -129,11 +129,16 @@ impl Ptr<Method> {
     }
 
     pub fn record_trap(self, bci: Bci, trap: Trap) {
+        self.record_traps(bci, 1 << trap as u8);
+    }
+
+    /// `bits` has a bit for each `Trap`.
+    pub fn record_traps(self, bci: Bci, bits: u16) {
         let traps = &self.state().traps;
         let traps = traps.get().unwrap_or_else(|| {
             // SAFETY: zero is a valid `AtomicU16`.
             traps.get_or_set(Arena::Mutable.allocate(unsafe { Arena::Mutable.zeroed::<AtomicU16>(self.code.len()) }))
         });
-        traps[bci as usize].fetch_or(1 << trap as u8, Ordering::Relaxed);
+        traps[bci as usize].fetch_or(bits, Ordering::Relaxed);
     }
 }
