@@ -25,6 +25,29 @@ pub unsafe extern "C" fn copy_bytes(to: *mut u8, from: *const u8, bytes: usize) 
     }
 }
 
+fn address(base: Option<ObjRef>, offset: i64) -> *mut u8 {
+    base.map_or(0, ObjRef::address).wrapping_add(offset as usize) as *mut u8
+}
+
+/// `Unsafe.copyMemory0`, whose contract makes the ranges valid.
+pub unsafe extern "C" fn copy_memory(
+    _this: u32,
+    source: Option<ObjRef>,
+    from: i64,
+    target: Option<ObjRef>,
+    to: i64,
+    bytes: usize,
+) {
+    // SAFETY: by the caller's promise.
+    unsafe { copy_bytes(address(target, to), address(source, from), bytes) }
+}
+
+/// `Unsafe.setMemory0`, whose contract makes the range valid.
+pub unsafe extern "C" fn set_memory(_this: u32, base: Option<ObjRef>, offset: i64, bytes: usize, value: i32) {
+    // SAFETY: by the caller's promise.
+    unsafe { address(base, offset).write_bytes(value as u8, bytes) }
+}
+
 /// Copies the first and the last `T` of the range.
 #[inline]
 unsafe fn copy_ends<T>(to: *mut u8, from: *const u8, bytes: usize) {

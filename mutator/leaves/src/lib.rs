@@ -4,14 +4,17 @@
 
 mod aes;
 mod array_hash;
+mod base64;
 mod big_numbers;
 mod checksums;
 mod clock;
 mod copy;
+mod crc;
 mod ghash;
 mod hash;
 mod math;
 mod operands;
+mod search;
 mod strings;
 
 use craton_abi::calls::Leaf;
@@ -46,7 +49,7 @@ pub fn address(leaf: Leaf) -> Option<usize> {
         Leaf::ArrayHashCode => array_hash::array_hash_code as _,
         Leaf::EqualBytes => strings::equals as _,
         Leaf::IndexOfByte => strings::index_of_byte as _,
-        Leaf::IndexOfBytes => strings::index_of_bytes as _,
+        Leaf::IndexOfBytes => search::bytes_from as _,
         Leaf::CountPositives => strings::count_positives as _,
         Leaf::InflateToChars => strings::inflate::<2> as _,
         Leaf::InflateToBytes => strings::inflate::<1> as _,
@@ -62,6 +65,20 @@ pub fn address(leaf: Leaf) -> Option<usize> {
         Leaf::Sha512 => checksums::sha512 as _,
         Leaf::Crc32 => checksums::crc32 as _,
         Leaf::Crc32c => checksums::crc32c as _,
+        Leaf::Crc32Direct => checksums::crc32_direct as _,
+        Leaf::Crc32cDirect => checksums::crc32c_direct as _,
+        Leaf::Adler32 => checksums::adler32 as _,
+        Leaf::Adler32Direct => checksums::adler32_direct as _,
+        Leaf::Md5 => checksums::md5 as _,
+        Leaf::Base64Encode => base64::encode_block as _,
+        Leaf::Base64Decode => base64::decode_block as _,
+        Leaf::CopyMemory => copy::copy_memory as _,
+        Leaf::SetMemory => copy::set_memory as _,
+        Leaf::CompareChars => search::compare_chars as _,
+        Leaf::IndexOfChars => search::in_chars::<u16> as _,
+        Leaf::IndexOfCharsFrom => search::in_chars_from::<u16> as _,
+        Leaf::IndexOfLatin1InChars => search::in_chars::<u8> as _,
+        Leaf::IndexOfLatin1InCharsFrom => search::in_chars_from::<u8> as _,
         Leaf::BigMultiply => big_numbers::multiply as _,
         Leaf::BigSquare => big_numbers::square as _,
         Leaf::MontgomeryMultiply => big_numbers::montgomery_multiply as _,

@@ -34,14 +34,6 @@ pub extern "C" fn index_of_byte(array: Array<1>, wanted: i32, from: i32, end: i3
     })
 }
 
-pub extern "C" fn index_of_bytes(text: Array<1>, length: i32, wanted: Array<1>, wanted_length: i32, from: i32) -> i64 {
-    attempt(|| {
-        let (text, wanted) =
-            (text.range::<u8>(from, length.checked_sub(from)?)?, wanted.range::<u8>(0, wanted_length)?);
-        (!wanted.is_empty()).then(|| memchr::memmem::find(text, wanted).map_or(-1, |at| from + at as i32))
-    })
-}
-
 pub extern "C" fn count_positives(array: Array<1>, start: i32, length: i32) -> i64 {
     attempt(|| Some(count_without(array.range::<u8>(start, length)?, 0x80) as i32))
 }

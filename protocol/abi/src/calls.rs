@@ -54,7 +54,8 @@ call_table! {
         MonitorEnter,
         /// (object). It throws only if the thread does not own the lock.
         MonitorExit,
-        /// From the standard frame of a native or abstract method: runs it -> its result's bits.
+        /// From the standard frame of a native or abstract method: runs it -> its result's bits. It alone preserves
+        /// no register.
         InvokeNative,
         /// (exception); `null` throws `NullPointerException`.
         Throw,
@@ -190,6 +191,20 @@ call_table! {
         BigSquare,
         MontgomeryMultiply,
         MontgomerySquare,
+        CopyMemory,
+        SetMemory,
+        CompareChars,
+        IndexOfChars,
+        IndexOfCharsFrom,
+        IndexOfLatin1InChars,
+        IndexOfLatin1InCharsFrom,
+        Base64Encode,
+        Base64Decode,
+        Md5,
+        Adler32,
+        Adler32Direct,
+        Crc32Direct,
+        Crc32cDirect,
     }
 }
 
@@ -208,10 +223,12 @@ const LEAF_METHODS: &[LeafMethod] = &[
     ("java/lang/Math", "log10", "(D)D", Leaf::Log10),
     ("java/lang/Math", "pow", "(DD)D", Leaf::Pow),
     ("jdk/internal/util/ArraysSupport", "vectorizedHashCode", "(Ljava/lang/Object;IIII)I", Leaf::ArrayHashCode),
+    ("jdk/internal/misc/Unsafe", "copyMemory0", "(Ljava/lang/Object;JLjava/lang/Object;JJ)V", Leaf::CopyMemory),
+    ("jdk/internal/misc/Unsafe", "setMemory0", "(Ljava/lang/Object;JJB)V", Leaf::SetMemory),
 ];
 
-/// Methods whose entry first tries a leaf. That takes the same arguments, at most six integers or references in
-/// seven slots, and gives the result as an `i64`, or `Leaf::DECLINED`, having changed nothing.
+/// Methods whose entry first tries a leaf. That takes the first six arguments, which are integers or references,
+/// and gives the result as an `i64`, or `Leaf::DECLINED`, having changed nothing.
 const ATTEMPTED_METHODS: &[LeafMethod] = &[
     ("java/lang/StringLatin1", "equals", "([B[B)Z", Leaf::EqualBytes),
     ("java/lang/StringLatin1", "indexOfChar", "([BIII)I", Leaf::IndexOfByte),
@@ -232,6 +249,18 @@ const ATTEMPTED_METHODS: &[LeafMethod] = &[
     ("sun/security/provider/SHA5", "implCompress0", "([BI)V", Leaf::Sha512),
     ("java/util/zip/CRC32", "updateBytes0", "(I[BII)I", Leaf::Crc32),
     ("java/util/zip/CRC32C", "updateBytes", "(I[BII)I", Leaf::Crc32c),
+    ("java/util/zip/CRC32", "updateByteBuffer0", "(IJII)I", Leaf::Crc32Direct),
+    ("java/util/zip/CRC32C", "updateDirectByteBuffer", "(IJII)I", Leaf::Crc32cDirect),
+    ("java/util/zip/Adler32", "updateBytes", "(I[BII)I", Leaf::Adler32),
+    ("java/util/zip/Adler32", "updateByteBuffer", "(IJII)I", Leaf::Adler32Direct),
+    ("sun/security/provider/MD5", "implCompress0", "([BI)V", Leaf::Md5),
+    ("java/util/Base64$Encoder", "encodeBlock", "([BII[BIZ)V", Leaf::Base64Encode),
+    ("java/util/Base64$Decoder", "decodeBlock", "([BII[BIZZ)I", Leaf::Base64Decode),
+    ("java/lang/StringUTF16", "compareTo", "([B[B)I", Leaf::CompareChars),
+    ("java/lang/StringUTF16", "indexOf", "([B[B)I", Leaf::IndexOfChars),
+    ("java/lang/StringUTF16", "indexOf", "([BI[BII)I", Leaf::IndexOfCharsFrom),
+    ("java/lang/StringUTF16", "indexOfLatin1", "([B[B)I", Leaf::IndexOfLatin1InChars),
+    ("java/lang/StringUTF16", "indexOfLatin1", "([BI[BII)I", Leaf::IndexOfLatin1InCharsFrom),
     ("java/math/BigInteger", "implMultiplyToLen", "([II[II[I)[I", Leaf::BigMultiply),
     ("java/math/BigInteger", "implSquareToLen", "([II[II)[I", Leaf::BigSquare),
     ("java/math/BigInteger", "implMontgomeryMultiply", "([I[I[IIJ[I)[I", Leaf::MontgomeryMultiply),

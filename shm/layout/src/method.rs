@@ -92,6 +92,8 @@ pub struct Method {
 pub struct MethodState {
     /// What a call jumps to; set when the class is linked.
     pub entry: AtomicU64,
+    /// The C function that the entry of a JNI method calls.
+    pub native_function: AtomicU64,
     /// Interpreter and baseline code count it down on entry and on back edges, and report when it turns negative.
     pub countdown: AtomicI32,
     pub profile: Link<Profile>,

@@ -17,6 +17,7 @@ pub fn generator(class_name: &[u8]) -> Option<Generate> {
         b"System" => system,
         b"Class" => mirror,
         b"Thread" => thread,
+        b"VirtualThread" => virtual_thread,
         b"ref/Reference" | b"ref/PhantomReference" => reference,
         b"Float" | b"Double" | b"Integer" | b"Long" | b"Math" | b"StrictMath" => numbers,
         _ => return None,
@@ -114,6 +115,11 @@ fn thread(a: &mut Assembler, method: &Method, _: Label) -> Option<()> {
     }
     asm!(a; ret);
     Some(())
+}
+
+/// The notifications are for JVMTI, which is absent.
+fn virtual_thread(a: &mut Assembler, method: &Method, _: Label) -> Option<()> {
+    method.name.starts_with(b"notifyJvmti").then(|| asm!(a; ret))
 }
 
 fn reference(a: &mut Assembler, method: &Method, _: Label) -> Option<()> {

@@ -9,7 +9,7 @@ mod linkers;
 mod raw_access;
 
 use craton_abi::calls::Leaf;
-use craton_abi::registers::{ARGUMENTS, RAX};
+use craton_abi::registers::{ARGUMENTS, CALLEE, RAX};
 use craton_bytecode::MethodDescriptor;
 use craton_layout::{BasicType, Kind, Method, MethodFlags, Ptr};
 
@@ -44,7 +44,7 @@ pub fn special_entry(method: Ptr<Method>, ordinary_entry: u32) -> Option<Vec<u8>
 fn attempt_leaf(a: &mut Assembler, method: &Method, ordinary: Label) -> Option<()> {
     const _: () = assert!(Leaf::DECLINED == i64::MIN);
     // An odd number, which aligns the stack.
-    let saved = &ARGUMENTS[..usize::from(method.argument_slots) | 1];
+    let saved: Vec<_> = ARGUMENTS.into_iter().chain([CALLEE]).take(usize::from(method.argument_slots) | 1).collect();
     saved.iter().for_each(|&register| asm!(a; push Rq(register)));
     pass_as_in_c(a, method)?;
     a.call_slot(Leaf::attempting(method)?.slot());
