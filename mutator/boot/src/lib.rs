@@ -27,6 +27,7 @@ fn fail(reason: impl std::fmt::Display) -> ! {
 }
 
 fn finish_cache() {
+    craton_tiering::finish();
     if let Some(Err(error)) = vm().cache.as_ref().map(Session::finish)
         && vm().log(LogTopics::CACHE)
     {

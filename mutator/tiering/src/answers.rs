@@ -12,6 +12,7 @@ use craton_runtime::{Handle, Thread, Value};
 use rustc_hash::FxHashSet;
 
 use crate::checks::is_class;
+use crate::warm;
 
 /// No further object is opened once a reply has this many values that were not asked for.
 const MAX_VOLUNTEERED: usize = 128;
@@ -70,6 +71,9 @@ fn value_at(thread: &Thread, read: Read) -> Answer {
         let Some(object) = object.filter(|&object| has_place(object, read.offset, read.basic_type)) else {
             return Answer::Unknown;
         };
+        if warm::archive().is_some_and(|archive| archive.varies(object, read.offset, read.basic_type)) {
+            return Answer::Unknown;
+        }
         match thread.get_value(object, read.offset as usize, read.basic_type) {
             Value::Ref(None) => Answer::Null,
             Value::Ref(Some(value)) => Answer::Object(name(thread, value)),

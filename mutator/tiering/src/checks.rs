@@ -11,7 +11,7 @@ use craton_abi::code::{
     VirtualObject,
 };
 use craton_abi::registers::{RSP, THREAD};
-use craton_jit_protocol::Task;
+use craton_jit_protocol::{Answer, Object, Observation, Task};
 use craton_layout::object::{ARRAY_DATA_OFFSET, HEADER_BYTES, array_size};
 use craton_layout::{Arena, BasicType, Class, Method, Ptr, Shape};
 
@@ -65,6 +65,19 @@ pub fn check(task: Task, compiled: &CompiledMethod) -> Checked {
         }
         _ => Err("method or tier"),
     }
+}
+
+/// Saving code follows the classes that these name.
+pub fn check_observations(observations: &[Observation]) -> Checked {
+    let is_object = |(Object::Mirror(class) | Object::Other { class, .. })| is_class(class);
+    let is_sound = |observation: &Observation| match *observation {
+        Observation::Entry { class, .. } => is_class(class),
+        Observation::Name { context, found } => is_class(context) && is_class(found),
+        Observation::Value(read, Answer::Object(value)) => is_object(read.object) && is_object(value),
+        Observation::Value(read, _) => is_object(read.object),
+        Observation::Unrepeatable => true,
+    };
+    require(observations.iter().all(is_sound), "observation")
 }
 
 fn is_target(target: Target) -> bool {

@@ -18,7 +18,7 @@ use crate::docket::Docket;
 use crate::history::{Histories, Outcome};
 use crate::queue::Queue;
 use crate::results::log;
-use crate::{quarantine, results, stats};
+use crate::{quarantine, results, stats, warm};
 
 /// After one batch, tasks gather for this long. A batch costs four wake-ups, whatever its size.
 const GATHERING: Duration = Duration::from_millis(2);
@@ -64,7 +64,14 @@ fn do_without_service(queue: &Queue, error: &dyn std::error::Error) {
     queue.set_has_service(false);
 }
 
-fn settings() -> Settings {
+/// Gives baseline code the profile that it counts in. Without one, it keeps none.
+pub fn prepare(task: Task) {
+    if let (Task::Baseline(method), false) = (task, vm().options.tiers == TierMode::Baseline) {
+        craton_templates::allocate_profile(method);
+    }
+}
+
+pub fn settings() -> Settings {
     Settings {
         verify_ir: vm().options.verify_ir,
         avoid_avx512: vm().options.avoid_avx512,
@@ -151,13 +158,20 @@ impl Client {
 
     /// Returns whether there were any.
     fn take_new_tasks(&mut self) -> bool {
-        let tasks = self.queue.take();
-        for &task in &tasks {
-            // Without a profile, baseline code keeps none.
-            if let (Task::Baseline(method), false) = (task, vm().options.tiers == TierMode::Baseline) {
-                craton_templates::allocate_profile(method);
+        let mut tasks = self.queue.take();
+        tasks.retain(|&task| {
+            let is_installed = self.histories.of(task.method()).lock().installed(task).is_some();
+            if is_installed {
+                self.conclude(task, Outcome::Needless);
             }
+            !is_installed
+        });
+        if let Some(archive) =
+            warm::archive().filter(|_| tasks.iter().any(|task| matches!(task, Task::Optimize { .. })))
+        {
+            self.thread.running(|| archive.restore_profiles(self.thread));
         }
+        tasks.iter().copied().for_each(prepare);
         let has_tasks = !tasks.is_empty();
         self.docket.add(tasks);
         has_tasks

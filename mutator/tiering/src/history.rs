@@ -65,6 +65,8 @@ pub enum Outcome {
     Installed(&'static Code),
     /// The world changed during the compilation.
     Outdated,
+    /// Saved code has been installed meanwhile.
+    Needless,
     Failed,
     /// It fails the service itself.
     Quarantined,
@@ -84,6 +86,12 @@ enum Progress {
 struct Version {
     progress: Progress,
     failures: u8,
+    /// The task has no outcome yet, even if saved code has changed its progress.
+    is_submitted: bool,
+    /// The saved versions that wait for their premises.
+    expected: u8,
+    /// The samples since the last request at which they have taken the place of one.
+    deferrals: u8,
 }
 
 #[derive(Default)]
@@ -105,12 +113,16 @@ pub struct History {
 
 impl Version {
     /// Whether the task is to be submitted now.
-    fn ask(&mut self) -> bool {
-        let is_absent = matches!(self.progress, Progress::Absent);
-        if is_absent {
-            self.progress = Progress::Asked;
+    fn ask(&mut self, patience: u8) -> bool {
+        if self.is_submitted || !matches!(self.progress, Progress::Absent) {
+            return false;
         }
-        is_absent
+        if self.expected > 0 && self.deferrals < patience {
+            self.deferrals += 1;
+            return false;
+        }
+        (self.progress, self.is_submitted, self.deferrals) = (Progress::Asked, true, 0);
+        true
     }
 }
 
@@ -119,7 +131,7 @@ impl History {
     pub fn sample(&mut self, sample: Sample, thresholds: &Thresholds) -> Option<Task> {
         let Sample { method, bci, entries, .. } = sample;
         if sample.is_interpreted {
-            return self.baseline.ask().then_some(Task::Baseline(method));
+            return self.baseline.ask(thresholds.patience).then_some(Task::Baseline(method));
         }
         let limits = thresholds.optimizing.as_ref()?;
         self.samples = self.samples.saturating_add(1);
@@ -130,13 +142,14 @@ impl History {
             return None;
         }
         let events = u64::from(self.samples) * thresholds.period as u64;
-        if self.is_stuck(limits) && events >= limits.loop_events.into() && self.version(Some(bci)).ask() {
+        if self.is_stuck(limits) && events >= limits.loop_events.into() && self.version(Some(bci)).ask(limits.patience)
+        {
             return Some(Task::Optimize { method, osr_bci: Some(bci) });
         }
         let scale = u64::from(1 + sample.backlog / limits.backlog_step);
         let reaches = |count: u64, limit: u32| count >= scale * u64::from(limit);
         let is_mature = limits.maturity.iter().any(|row| reaches(entries.into(), row.0) && reaches(events, row.1));
-        (is_mature && self.whole.ask()).then_some(Task::Optimize { method, osr_bci: None })
+        (is_mature && self.whole.ask(limits.patience)).then_some(Task::Optimize { method, osr_bci: None })
     }
 
     /// The code that a frame at `bci` can move to.
@@ -147,12 +160,39 @@ impl History {
         })
     }
 
+    /// Whether the service has been asked for code that the method still lacks.
+    pub fn is_waiting(&self) -> bool {
+        let mut versions = [&self.baseline, &self.whole].into_iter().chain(self.loops.iter().map(|row| &row.1));
+        versions.any(|version| matches!(version.progress, Progress::Asked))
+    }
+
+    pub fn installed(&mut self, task: Task) -> Option<&'static Code> {
+        if let Progress::Installed(code) = self.version_of(task).progress { Some(code) } else { None }
+    }
+
+    /// Saved code may come for the task.
+    pub fn expect(&mut self, task: Task) {
+        self.version_of(task).expected += 1;
+    }
+
+    pub fn stop_expecting(&mut self, task: Task) {
+        self.version_of(task).expected -= 1;
+    }
+
+    /// The code has been installed, whoever has asked for it.
+    pub fn adopt(&mut self, task: Task, code: &'static Code) {
+        // Retired code has been reported already.
+        if code.is_current() {
+            self.version_of(task).progress = Progress::Installed(code);
+        }
+    }
+
     pub fn finished(&mut self, task: Task, outcome: Outcome) {
         self.samples_in_loop = 0;
+        self.version_of(task).is_submitted = false;
         match outcome {
-            // Retired code has been reported already.
-            Outcome::Installed(code) if !code.is_current() => {}
-            Outcome::Installed(code) => self.version_of(task).progress = Progress::Installed(code),
+            Outcome::Installed(code) => self.adopt(task, code),
+            Outcome::Needless => {}
             Outcome::Outdated => self.retired(task),
             Outcome::Quarantined => {
                 self.version_of(task).progress = Progress::GivenUp;
@@ -273,6 +313,14 @@ mod tests {
     }
 
     #[test]
+    fn saved_code_delays_a_request_but_not_for_ever() {
+        let mut warm = Run::default();
+        warm.history.expect(optimize(None));
+        let [cold, warm] = [Run::default(), warm].map(|mut run| run.next_task(0, 1000).unwrap().1);
+        assert_eq!(warm - cold, u32::from(TIERED.optimizing.unwrap().patience));
+    }
+
+    #[test]
     fn a_backlog_delays_requests() {
         let [idle, busy] = [0, 40].map(|backlog| Run { backlog, ..Run::default() }.next_task(0, 1000).unwrap().1);
         assert!(busy >= 2 * idle);
@@ -283,7 +331,7 @@ mod tests {
         let mut run = Run::default();
         let mut waits = Vec::new();
         while let Some((task, samples)) = run.next_task(0, 1000) {
-            run.history.retired(task);
+            run.history.finished(task, Outcome::Outdated);
             waits.push(samples);
         }
         assert!(waits[1..].is_sorted() && (10..40).contains(&waits.len()), "{waits:?}");

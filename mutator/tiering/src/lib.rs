@@ -13,6 +13,7 @@ mod queue;
 mod results;
 mod stats;
 mod thresholds;
+mod warm;
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -22,16 +23,23 @@ use craton_layout::{Bci, Class, Method, Ptr};
 use craton_options::{TierMode, VmOptions};
 use craton_runtime::{Code, Thread, Tiering};
 
-use crate::history::{Histories, Sample};
+use crate::history::{Histories, Outcome, Sample};
 use crate::queue::Queue;
 pub use crate::stats::{Stats, stats};
 use crate::thresholds::Thresholds;
+use crate::warm::Supplier;
 
 /// The VM need not exist yet. Nothing starts until enough code has been interpreted.
 pub fn create(options: &VmOptions) -> &'static dyn Tiering {
     let thresholds = Thresholds::of(options.tiers);
     let queue = Queue::new(thresholds.service_start);
-    Box::leak(Box::new(Policy { mode: options.tiers, thresholds, histories: Histories::default(), queue }))
+    let (histories, supplier) = Default::default();
+    Box::leak(Box::new(Policy { mode: options.tiers, thresholds, histories, queue, supplier }))
+}
+
+/// Saves what later runs can use. The process is about to end.
+pub fn finish() {
+    warm::archive().inspect(|archive| archive.finish());
 }
 
 struct Policy {
@@ -39,23 +47,34 @@ struct Policy {
     thresholds: &'static Thresholds,
     histories: Histories,
     queue: Queue,
+    supplier: Supplier,
 }
 
 impl Policy {
     fn submit(&self, thread: &Thread, task: Task) {
-        self.queue.push(task);
-        if self.mode == TierMode::Eager {
-            self.start_client_after(0);
-            thread.blocked(|| self.queue.wait_for(task));
+        if self.mode != TierMode::Eager {
+            return self.queue.push(task);
         }
+        warm::archive().inspect(|archive| _ = archive.install_what_is_ready(thread, &self.histories));
+        let mut history = self.histories.of(task.method()).lock();
+        if history.installed(task).is_some() {
+            return history.finished(task, Outcome::Needless);
+        }
+        drop(history);
+        self.queue.push(task);
+        self.start_client_after(0);
+        thread.blocked(|| self.queue.wait_for(task));
     }
 
-    /// Notes calls and back edges that were interpreted.
+    fn immortal(&self) -> &'static Policy {
+        // SAFETY: `create` has leaked the only policy.
+        unsafe { &*std::ptr::from_ref(self) }
+    }
+
+    /// Notes calls and back edges of methods that wait for the service.
     fn start_client_after(&self, events: i32) {
         if self.queue.is_time_to_start(events) {
-            // SAFETY: `create` has leaked the only policy.
-            let policy = unsafe { &*std::ptr::from_ref(self) };
-            client::start(&policy.queue, &policy.histories);
+            client::start(&self.immortal().queue, &self.immortal().histories);
         }
     }
 }
@@ -77,6 +96,9 @@ impl Tiering for Policy {
         if self.mode == TierMode::Interpreter {
             return None;
         }
+        if self.mode != TierMode::Eager {
+            self.immortal().supplier.wake(&self.immortal().histories);
+        }
         let entries = state.profile.get().map_or(0, |profile| profile.entries.load(Relaxed));
         let sample = Sample { method, bci, is_interpreted, entries, backlog: self.queue.backlog() };
         let history = self.histories.of(method);
@@ -84,8 +106,9 @@ impl Tiering for Policy {
         if let Some(task) = task {
             self.submit(thread, task);
         }
-        if is_interpreted {
-            self.start_client_after(if task.is_some() { thresholds.baseline } else { thresholds.period });
+        if history.lock().is_waiting() {
+            let is_first = is_interpreted && task.is_some();
+            self.start_client_after(if is_first { thresholds.baseline } else { thresholds.period });
         }
         history.lock().loop_code(bci)
     }
@@ -109,7 +132,9 @@ impl Tiering for Policy {
         self.queue.has_passed(mark)
     }
 
-    fn unloaded(&self, _: &[Ptr<Class>]) {}
+    fn unloaded(&self, classes: &[Ptr<Class>]) {
+        warm::archive().inspect(|archive| archive.forget(classes));
+    }
 
     fn forget(&self, method: Ptr<Method>) {
         self.histories.forget(method);

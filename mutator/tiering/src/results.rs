@@ -8,12 +8,12 @@ use craton_options::LogTopics;
 use craton_runtime::{Code, InstallError, Thread, to_stderr, vm};
 
 use crate::history::Outcome;
-use crate::{checks, stats};
+use crate::{checks, stats, warm};
 
 /// The thread is safe, and the task is in flight.
 pub fn take(thread: &Thread, task: Task, result: Result<Compilation, String>) -> Result<Outcome, LinkError> {
-    let compiled = match result {
-        Ok(compilation) => compilation.compiled,
+    let Compilation { compiled, observations, .. } = match result {
+        Ok(compilation) => compilation,
         Err(_) if task.method().class.is_unloaded() => return Ok(Outcome::Outdated),
         Err(reason) => {
             if vm().options.verify_ir {
@@ -22,8 +22,15 @@ pub fn take(thread: &Thread, task: Task, result: Result<Compilation, String>) ->
             return Ok(failed(task, reason));
         }
     };
-    checks::check(task, &compiled).map_err(|what| LinkError::bad_message(format_args!("{what}, for {task}")))?;
-    Ok(match thread.running(|| thread.install(compiled)) {
+    let checked = checks::check(task, &compiled).and_then(|()| checks::check_observations(&observations));
+    checked.map_err(|what| LinkError::bad_message(format_args!("{what}, for {task}")))?;
+    let install = || {
+        let copy = warm::archive().filter(|archive| archive.is_writable()).map(|archive| (archive, compiled.clone()));
+        let code = thread.install(compiled)?;
+        copy.into_iter().for_each(|(archive, copy)| archive.save(task, copy, &observations));
+        Ok(code)
+    };
+    Ok(match thread.running(install) {
         Ok(code) => installed(task, code),
         Err(error @ InstallError::Full) => failed(task, error),
         Err(error) => {

@@ -2,8 +2,11 @@
 
 use std::sync::LazyLock;
 
+use craton_archive::Archive;
 use parking_lot::Mutex;
 use serde::Serialize;
+
+use crate::warm;
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Stats {
@@ -25,12 +28,15 @@ pub struct Stats {
     pub batches: u64,
     /// Round trips in which the compiler asked about the heap.
     pub heap_queries: u64,
+    #[serde(flatten)]
+    pub archive: craton_archive::Stats,
 }
 
 static STATS: LazyLock<Mutex<Stats>> = LazyLock::new(Mutex::default);
 
 pub fn stats() -> Stats {
-    STATS.lock().clone()
+    let archive = warm::archive().map(Archive::stats).unwrap_or_default();
+    Stats { archive, ..STATS.lock().clone() }
 }
 
 pub(crate) fn update(change: impl FnOnce(&mut Stats)) {

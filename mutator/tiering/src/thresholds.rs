@@ -7,8 +7,10 @@ pub struct Thresholds {
     pub baseline: i32,
     /// The events between later samples. A prime, so that samples reach every loop of a nest.
     pub period: i32,
-    /// The interpreted events of all hot methods before the service starts.
+    /// The events of all methods that wait for the service, before it starts.
     pub service_start: i64,
+    /// The samples for which saved baseline code is waited for before the service is asked.
+    pub patience: u8,
     pub optimizing: Option<Optimizing>,
 }
 
@@ -23,10 +25,12 @@ pub struct Optimizing {
     pub reprofile_samples: u32,
     /// Each time so many optimizing compilations are waiting, `maturity` is asked for once more.
     pub backlog_step: u32,
+    /// As for baseline code.
+    pub patience: u8,
 }
 
 const INTERPRETER: Thresholds =
-    Thresholds { baseline: i32::MAX, period: i32::MAX, service_start: i64::MAX, optimizing: None };
+    Thresholds { baseline: i32::MAX, period: i32::MAX, service_start: i64::MAX, patience: 0, optimizing: None };
 
 const BASELINE: Thresholds = Thresholds { period: 4093, optimizing: None, ..TIERED };
 
@@ -34,12 +38,14 @@ pub const TIERED: Thresholds = Thresholds {
     baseline: 100,
     period: 1021,
     service_start: 200_000,
+    patience: 4,
     optimizing: Some(Optimizing {
         maturity: &[(3000, 3000), (400, 10_000), (2, 60_000)],
         loop_events: 40_000,
         loop_samples: 16,
         reprofile_samples: 2,
         backlog_step: 4,
+        patience: 16,
     }),
 };
 
@@ -47,12 +53,14 @@ const EAGER: Thresholds = Thresholds {
     baseline: 2,
     period: 13,
     service_start: 0,
+    patience: 0,
     optimizing: Some(Optimizing {
         maturity: &[(1, 1)],
         loop_events: 1,
         loop_samples: 4,
         reprofile_samples: 2,
         backlog_step: u32::MAX,
+        patience: 0,
     }),
 };
 

@@ -1,0 +1,104 @@
+//! Installs the code that earlier runs have saved, on a thread of its own, as the program becomes ready for it.
+//!
+//! Invariant: short of `-Xcomp`, a Java thread does no more for this than to wake the thread when it has gone idle.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{LazyLock, OnceLock};
+use std::time::Duration;
+
+use craton_abi::code::CompiledMethod;
+use craton_archive::{Archive, Installer, Miss};
+use craton_jit_protocol::{Settings, Task};
+use craton_options::{LogTopics, TierMode};
+use craton_runtime::{InstallError, Thread, to_stderr, vm};
+
+use crate::history::Histories;
+use crate::{checks, client, results};
+
+/// The pause between two looks at the program. It doubles while they find nothing new.
+const SHORTEST_PAUSE: Duration = Duration::from_micros(100);
+/// After a pause this long, the thread waits for a sample.
+const LONGEST_PAUSE: Duration = Duration::from_millis(4);
+
+static ARCHIVE: LazyLock<Option<Archive>> = LazyLock::new(|| {
+    let settings = client::settings();
+    let is_usable = vm().options.tiers != TierMode::Interpreter && !needs_compiler(settings);
+    vm().cache.as_ref().filter(|_| is_usable).map(|session| Archive::open(session, format!("{settings:?}").as_bytes()))
+});
+
+/// `None` if this run neither uses nor saves code.
+pub fn archive() -> Option<&'static Archive> {
+    ARCHIVE.as_ref()
+}
+
+/// Whether the user has asked for something that only a compilation does.
+fn needs_compiler(settings: Settings) -> bool {
+    let Settings { verify_ir, print_inlining, print_loops, print_ir, print_assembly, gpu, .. } = settings;
+    verify_ir || print_inlining || print_loops || print_ir || print_assembly || gpu
+}
+
+#[derive(Default)]
+pub struct Supplier {
+    /// `None` if there is nothing to install, or no thread can be started.
+    thread: OnceLock<Option<std::thread::Thread>>,
+    is_idle: AtomicBool,
+}
+
+impl Supplier {
+    /// A sample shows that the program is running code which saved code might replace.
+    pub fn wake(&'static self, histories: &'static Histories) {
+        let thread = self.thread.get_or_init(|| {
+            let archive = archive().filter(|archive| archive.is_warm())?;
+            let thread = std::thread::Builder::new().name("JIT cache".into()).spawn(|| self.run(archive, histories));
+            Some(thread.ok()?.thread().clone())
+        });
+        if self.is_idle.load(Relaxed) && self.is_idle.swap(false, Relaxed) {
+            thread.iter().for_each(std::thread::Thread::unpark);
+        }
+    }
+
+    fn run(&self, archive: &Archive, histories: &Histories) {
+        let thread = Thread::attach();
+        let mut pause = SHORTEST_PAUSE;
+        loop {
+            pause = if archive.install_what_is_ready(thread, histories) { SHORTEST_PAUSE } else { 2 * pause };
+            thread.blocked(|| {
+                std::thread::sleep(pause.min(LONGEST_PAUSE));
+                if pause > LONGEST_PAUSE {
+                    pause = LONGEST_PAUSE;
+                    self.is_idle.store(true, Relaxed);
+                    std::thread::park();
+                }
+            });
+        }
+    }
+}
+
+impl Installer for Histories {
+    fn expect(&self, task: Task) {
+        self.of(task.method()).lock().expect(task);
+    }
+
+    fn install(&self, thread: &Thread, task: Task, compiled: CompiledMethod) -> Result<(), Miss> {
+        checks::check(task, &compiled).map_err(|_| Miss::Damaged)?;
+        client::prepare(task);
+        let code = thread.install(compiled).map_err(|error| match error {
+            InstallError::Outdated(_) => Miss::Assumption,
+            InstallError::Missing(_) | InstallError::Full => Miss::NoRoom,
+        })?;
+        results::log(format_args!("{task} {} bytes at {:#x}, from the cache", code.size, code.start));
+        let history = self.of(task.method());
+        let earlier = history.lock().installed(task);
+        earlier.inspect(|earlier| earlier.retire());
+        history.lock().adopt(task, code);
+        Ok(())
+    }
+
+    fn conclude(&self, task: Task, outcome: Result<(), Miss>) {
+        self.of(task.method()).lock().stop_expecting(task);
+        if let (Err(miss), true) = (outcome, vm().log(LogTopics::CACHE)) {
+            to_stderr!("[cache] not using {task}: {miss:?}");
+        }
+    }
+}
