@@ -57,7 +57,7 @@ impl Machine {
         match self.run(line).0.unwrap() {
             Command::Run(options) => *options,
             Command::Print { text, .. } => panic!("{line} printed {text}"),
-            Command::Replay(_) | Command::GpuStatus => panic!("{line} runs nothing"),
+            _ => panic!("{line} runs nothing"),
         }
     }
 
@@ -310,7 +310,7 @@ proptest! {
         match Machine::new().run(&words.join(" ")).0 {
             Ok(Command::Run(options)) => prop_assert!(options.property("java.class.path").is_some()),
             Ok(Command::Print { text, .. }) => prop_assert!(!text.is_empty()),
-            Ok(Command::Replay(_) | Command::GpuStatus) => prop_assert!(false, "`run` is no other command"),
+            Ok(_) => prop_assert!(false, "`run` is no other command"),
             Err(error) => prop_assert!(error.status != 0 && error.stdout.len() + error.stderr.len() > 0),
         }
     }

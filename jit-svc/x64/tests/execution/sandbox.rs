@@ -144,7 +144,7 @@ unsafe extern "C" fn on_call(thread: *const ThreadBlock, call: u32, frame: *mut 
     // SAFETY: `Sandbox::run` leaves the address of its `Run` in the thread, and the stub has just built the frame, which
     // the compiled method's frame follows.
     let (run, frame, slots) = unsafe {
-        let run = &mut *((*thread).heap.private[0].get() as *mut Run);
+        let run = &mut *((*thread).resume.get().image as *mut Run);
         let slots = std::slice::from_raw_parts_mut(frame.add(1).cast(), run.maps.frame_size as usize / 8);
         (run, &mut *frame, slots)
     };
@@ -166,7 +166,7 @@ extern "C" fn on_fault(_: i32, _: *mut libc::siginfo_t, context: *mut libc::c_vo
         let registers = &mut (*context.cast::<libc::ucontext_t>()).uc_mcontext.gregs;
         let pc = registers[libc::REG_RIP as usize] as usize;
         assert!(CODE.contains(&pc), "a fault outside compiled code");
-        let run = &*((*(registers[libc::REG_R15 as usize] as *const ThreadBlock)).heap.private[0].get() as *const Run);
+        let run = &*((*(registers[libc::REG_R15 as usize] as *const ThreadBlock)).resume.get().image as *const Run);
         let fault = run.maps.null_faults.iter().find(|fault| fault.0 as usize == pc - METHOD_START);
         registers[libc::REG_RIP as usize] = METHOD_START as i64 + i64::from(fault.expect("the fault is listed").1);
     }
@@ -296,7 +296,7 @@ impl Sandbox {
             });
             slot += ty.kind().unwrap().slots();
         }
-        thread.heap.private[0].set(&raw mut run as usize);
+        thread.resume.update(|resume| craton_abi::thread::Resume { image: &raw mut run as usize, ..resume });
         // SAFETY: the entry stub is at the start of the code, and has this signature.
         let result = unsafe {
             let enter: extern "C" fn(*const ThreadBlock, *mut u64) -> i64 = std::mem::transmute(CODE.start);
