@@ -2,10 +2,9 @@
 //! end of a pass updates all uses.
 
 use cranelift_entity::EntityRef;
-use craton_layout::profile::Trap;
 use smallvec::smallvec;
 
-use crate::{Block, Condition, Edge, Function, Inst, Justification, Op, RemovedCheck, State, Type, Value};
+use crate::{Block, Condition, Edge, Function, Inst, Op, State, Type, Value};
 
 impl Function {
     /// Every use of `old` is to become one of `new`, by `apply_replacements`, which also takes `old` from its block.
@@ -54,10 +53,6 @@ impl Function {
                 *value = self.values[*value].args[0];
             }
         }
-    }
-
-    pub fn record_removal(&mut self, condition: Condition, trap: Trap, block: Block, justification: Justification) {
-        self.removed_checks.push(RemovedCheck { condition, trap, block, justification });
     }
 
     pub fn insert(&mut self, block: Block, position: usize, inst: Inst) -> Value {

@@ -8,12 +8,11 @@ use std::ops::{Index, IndexMut};
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 use craton_abi::code::Fact;
-use craton_layout::profile::Trap;
 use craton_layout::{Bci, Class, Method, Ptr};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::{Condition, Const, FrameState, ObjectStamp, Op, Range, Stamp, State, Type, VectorOp, VectorUnit};
+use crate::{Condition, Const, Evidence, FrameState, ObjectStamp, Op, Range, Stamp, State, Type, VectorOp, VectorUnit};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Value(u32);
@@ -60,27 +59,6 @@ pub struct BlockData {
     pub frequency: f32,
 }
 
-/// Why a check cannot fail.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Justification {
-    /// The stamps of its operands decide it.
-    Stamps,
-    /// This guard, or the branch before this anchor, dominates it and implies it.
-    Dominated(Value),
-    /// The comparisons that dominate it, and the direction of loop counters, imply it.
-    Inequalities,
-    /// This guard and those just before it check the first and the last iteration of the loop.
-    Predicate(Value),
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct RemovedCheck {
-    pub condition: Condition,
-    pub trap: Trap,
-    pub block: Block,
-    pub justification: Justification,
-}
-
 #[derive(Clone)]
 pub struct Function {
     pub method: Ptr<Method>,
@@ -101,7 +79,7 @@ pub struct Function {
     pub switch_tables: PrimaryMap<SwitchTable, Vec<(i32, u32)>>,
     /// What the function assumes.
     pub facts: Vec<Fact>,
-    pub removed_checks: Vec<RemovedCheck>,
+    pub evidence: Evidence,
     /// The decisions on loops, if they are to be printed.
     pub remarks: Option<Vec<String>>,
     /// Once the passes end: the reachable blocks in the order to emit them, with loops contiguous and cold blocks last.
@@ -180,7 +158,7 @@ impl Function {
             states: PrimaryMap::new(),
             switch_tables: PrimaryMap::new(),
             facts: Vec::new(),
-            removed_checks: Vec::new(),
+            evidence: Evidence::default(),
             remarks: None,
             layout: Vec::new(),
             constants: FxHashMap::default(),

@@ -6,8 +6,11 @@
 //! - operands have the right types, and an instruction has a state exactly if it needs one;
 //! - a state describes each virtual object that it names.
 
+use std::cell::RefCell;
+
 use cranelift_entity::SecondaryMap;
 use craton_abi::calls::RuntimeCall;
+use smallvec::SmallVec;
 
 use crate::{Block, Cfg, Cond, Condition, Function, Inst, Op, State, Type, Value};
 
@@ -25,12 +28,15 @@ struct Verifier<'f> {
     function: &'f Function,
     cfg: Cfg,
     /// Zero for a parameter, and one more than its index for an instruction.
-    positions: SecondaryMap<Value, Option<usize>>,
+    positions: SecondaryMap<Value, Option<u32>>,
+    /// For a state without virtual objects: a block by whose current place all its values are available.
+    available_states: RefCell<SecondaryMap<State, Option<Block>>>,
 }
 
 /// The first fault that it finds.
 pub fn verify(function: &Function) -> Outcome {
-    let mut verifier = Verifier { function, cfg: Cfg::new(function), positions: SecondaryMap::new() };
+    let (positions, available_states) = (function.value_table(None), RefCell::default());
+    let mut verifier = Verifier { function, cfg: Cfg::new(function), positions, available_states };
     for &block in &verifier.cfg.order {
         let params = function[block].params.iter().map(|&param| (0, param));
         for (position, value) in params.chain((1..).zip(function[block].insts.iter().copied())) {
@@ -66,10 +72,10 @@ impl Verifier<'_> {
         for target in function.successors(block) {
             require!(target != Block::ENTRY, "it leads to the entry");
             require!(!cfg.is_back_edge(block, target) || cfg.dominates(target, block), "{target} is irreducible");
-            let types = |values: &[Value]| values.iter().map(|&value| function[value].ty).collect::<Vec<_>>();
+            let ty = |&value: &Value| function[value].ty;
             if function[last].op == Op::Jump {
                 require!(
-                    types(&function[last].args) == types(&function[target].params),
+                    function[last].args.iter().map(ty).eq(function[target].params.iter().map(ty)),
                     "arguments do not fit {target}"
                 );
             } else {
@@ -94,8 +100,22 @@ impl Verifier<'_> {
     fn state(&self, state: State, user: Value) -> Outcome {
         let function = self.function;
         require!(!function[user].op.has_restart_state() || !function[state].in_call, "{state} is in a call");
-        for value in function.state_values(state) {
-            if function[value].op == Op::Virtual {
+        self.scope(state, state, user).map(drop)
+    }
+
+    /// Checks `scope`, which is `state` or one of its callers, and the callers of that. Gives whether they name no
+    /// virtual object.
+    fn scope(&self, scope: State, state: State, user: Value) -> Result<bool, String> {
+        let (function, block) = (self.function, self.function[user].block);
+        if self.available_states.borrow()[scope].is_some_and(|earlier| self.cfg.dominates(earlier, block)) {
+            return Ok(true);
+        }
+        let mut is_plain = function[scope].caller.map_or(Ok(true), |caller| self.scope(caller, state, user))?;
+        is_plain &= function[scope].objects.is_empty();
+        let count = if scope == state { usize::MAX } else { function[scope].values.len() };
+        for value in function[scope].own_values().take(count) {
+            if matches!(function[value].op, Op::Virtual) {
+                is_plain = false;
                 require!(
                     function[state].objects.iter().any(|object| object.identity == value),
                     "{state} lacks {value}"
@@ -105,7 +125,8 @@ impl Verifier<'_> {
                 self.available(value, user)?;
             }
         }
-        Ok(())
+        self.available_states.borrow_mut()[scope] = is_plain.then_some(block);
+        Ok(is_plain)
     }
 
     fn available(&self, value: Value, user: Value) -> Outcome {
@@ -124,7 +145,7 @@ impl Verifier<'_> {
     }
 
     fn is_well_typed(&self, inst: &Inst) -> bool {
-        let types: Vec<Type> = inst.args.iter().map(|&value| self.function[value].ty).collect();
+        let types: SmallVec<[Type; 8]> = inst.args.iter().map(|&value| self.function[value].ty).collect();
         let has_address = || {
             let is_base = |ty: Type| ty.is_integer() || matches!(ty, Type::Reference | Type::Wide);
             is_base(types[0]) && inst.index().is_none_or(|index| self.function[index].ty.is_integer())
@@ -139,7 +160,10 @@ impl Verifier<'_> {
             }
             (Op::Load(_), [_, _]) if inst.ty.lanes().is_some() => has_address(),
             (Op::Store(_), [_, _, Type::Vector(_)]) => has_address(),
-            (Op::Binary(op), &[a, b]) => a == inst.ty && b == if op.is_shift() { Type::Int } else { a },
+            (Op::Binary(op), &[a, b]) => {
+                let is_by_lane = a == b && a.lanes().is_some();
+                a == inst.ty && (is_by_lane || b == if op.is_shift() { Type::Int } else { a })
+            }
             (Op::Compare(_), &[a, b]) => a == b,
             (Op::Select(cond), &[_, _, x, y]) => {
                 x == inst.ty && y == x && cond.is_comparison() && self.fits(inst.condition())

@@ -3,7 +3,7 @@
 //! Invariant: a guard becomes an anchor in its own place, so what depends on it stays below all the facts of its
 //! proof. The range of a counter includes the whole stamp of its first value, so it holds for a peeled copy too.
 
-use craton_ir::{Binary, Block, Condition, Function, Inst, Justification, Loop, Op, Range, Type, Value, ranges};
+use craton_ir::{Binary, Block, Cond, Condition, Function, Inst, Justification, Loop, Op, Range, Type, Value, ranges};
 
 use crate::prover::{Place, Prover, Trend};
 use crate::{Graph, tidy};
@@ -41,20 +41,33 @@ pub fn run(function: &mut Function, graph: &mut Graph) -> bool {
     ranges.into_iter().for_each(|(param, range)| function[param].stamp = range.into());
     guards.into_iter().for_each(|guard| dissolve_guard(function, guard));
     for value in naturals {
+        let (dividend, zero) = (function[value].args[0], function.zero(function[value].ty));
+        record_before(function, value, Condition::new(Cond::Ge, dividend, zero));
         let op = if function[value].op == Op::Binary(Binary::Div) { Binary::UnsignedDiv } else { Binary::UnsignedRem };
         function[value].op = Op::Binary(op);
     }
     if !branches.is_empty() {
-        branches.into_iter().for_each(|(block, side)| function.keep_successor(block, side));
+        for (block, side) in branches {
+            let branch = function.terminator(block);
+            let condition = function[branch].condition().expect("a branch has a condition");
+            record_before(function, branch, condition.with_outcome(side == 0));
+            function.keep_successor(block, side);
+        }
         *graph = tidy::run(function);
     }
     has_changed
 }
 
 fn dissolve_guard(function: &mut Function, guard: Value) {
-    let Inst { op: Op::Guard(cond, trap), block, ref args, .. } = function[guard] else { return };
-    function.record_removal(Condition::new(cond, args[0], args[1]), trap, block, Justification::Inequalities);
-    function[guard] = Inst { block, ..Inst::new(Op::Anchor, Type::Token, &[]) };
+    function[guard] = Inst { block: function[guard].block, ..Inst::new(Op::Anchor, Type::Token, &[]) };
+}
+
+/// Marks for the checker the place at which a condition is known to hold.
+fn record_before(function: &mut Function, user: Value, condition: Condition) {
+    let block = function[user].block;
+    let position = function[block].insts.iter().position(|&value| value == user).expect("it is in its block");
+    let anchor = function.insert(block, position, Inst::new(Op::Anchor, Type::Token, &[]));
+    function.record_removal(anchor, condition, Justification::Inequalities);
 }
 
 /// A division by a power of two whose dividend is not negative here, though its stamp does not say so.

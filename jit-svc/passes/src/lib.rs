@@ -1,4 +1,4 @@
-//! The passes of the optimizing tier, and the one driver that runs, prints and verifies them.
+//! The passes of the optimizing tier, and their order.
 //!
 //! Invariant: between passes a function is well formed and tidy: a block that jumps to one with no other predecessor
 //! is joined with it, a loop is entered by one edge, and frequencies are up to date.
@@ -8,6 +8,7 @@ mod boxes;
 mod class_tests;
 mod dead_code;
 mod division;
+mod driver;
 mod duplicate;
 mod escape;
 mod finish;
@@ -25,19 +26,13 @@ mod threading;
 mod tidy;
 mod vectorize;
 
-use craton_ir::{Function, verify};
+use craton_ir::Function;
 
+pub use driver::{Optimizer, Refusal, Settings};
 pub use graph::Graph;
 pub use loops::counted::Counted;
 pub use vectorize::region::Region;
 pub use vectorize::shapes::{Role, Shapes};
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Settings {
-    pub verify: bool,
-    /// To standard error, after each pass that changes something.
-    pub print: bool,
-}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum When {
@@ -49,18 +44,36 @@ enum When {
     Repeated,
 }
 
+#[derive(Clone, Copy)]
 pub struct Pass {
     pub name: &'static str,
-    /// Says whether it has changed something that simplification may build on.
-    run: fn(&mut Function, &mut Graph) -> bool,
+    /// Says whether it has changed something that simplification may build on. It runs no other pass, as the checker
+    /// has to see the result of each.
+    pub run: fn(&mut Function, &mut Graph) -> bool,
     when: When,
+    /// No back end can do without it.
+    is_required: bool,
+    /// How often it runs at most, while it changes something, and what follows each time that it does.
+    rounds: usize,
+    after_round: &'static [Pass],
 }
 
 const fn pass(name: &'static str, when: When, run: fn(&mut Function, &mut Graph) -> bool) -> Pass {
-    Pass { name, run, when }
+    Pass { name, run, when, is_required: false, rounds: 1, after_round: &[] }
+}
+
+impl Pass {
+    const fn required(self) -> Pass {
+        Pass { is_required: true, ..self }
+    }
+
+    const fn in_rounds(self, rounds: usize, after_round: &'static [Pass]) -> Pass {
+        Pass { rounds, after_round, ..self }
+    }
 }
 
 const SIMPLIFY: Pass = pass("simplify", When::Changed, simplify::run);
+const HOIST: Pass = pass("hoist", When::Loops, loops::hoist::run);
 
 pub const PASSES: &[Pass] = &[
     SIMPLIFY,
@@ -75,11 +88,11 @@ pub const PASSES: &[Pass] = &[
     // Objects that were held by virtual ones can be virtual now.
     pass("escape", When::Repeated, escape::run),
     SIMPLIFY,
-    pass("closed-forms", When::Loops, loops::closed_form::run),
+    pass("closed-forms", When::Loops, loops::closed_form::run).in_rounds(4, &[SIMPLIFY]),
     pass("loop-tests", When::Loops, loops::entry::copy_tests),
     SIMPLIFY,
-    pass("hoist", When::Loops, loops::hoist::run),
-    pass("unswitch", When::Loops, loops::unswitch::run),
+    HOIST,
+    pass("unswitch", When::Loops, loops::unswitch::run).in_rounds(3, &[SIMPLIFY, HOIST]),
     pass("signs", When::Loops, loops::signs::run),
     pass("peel-checks", When::Loops, loops::entry::peel_for_checks),
     SIMPLIFY,
@@ -90,78 +103,21 @@ pub const PASSES: &[Pass] = &[
     pass("carry", When::Loops, loops::carry::run),
     SIMPLIFY,
     pass("predicate", When::Loops, loops::predicate::run),
-    pass("hoist", When::Loops, loops::hoist::run),
+    HOIST,
     pass("selects", When::Always, selects::run),
     SIMPLIFY,
     pass("vectorize", When::Loops, vectorize::run),
     SIMPLIFY,
-    pass("boxes", When::Always, boxes::run),
+    pass("boxes", When::Always, boxes::run).required(),
     pass("polls", When::Loops, loops::polls::run),
     // Late, as the ranges of quotients and remainders are easier to see before.
     pass("division", When::Always, division::run),
     pass("unroll", When::Loops, loops::unroll::run),
     SIMPLIFY,
     pass("class-tests", When::Always, class_tests::run),
-    pass("finish", When::Always, finish::run),
+    pass("finish", When::Always, finish::run).required(),
     pass("widen", When::Loops, loops::widen::run),
     pass("sink", When::Always, sink::run),
     // Last, as it needs the final places of safepoints.
     pass("barriers", When::Always, barriers::run),
 ];
-
-/// Optimizes a function and prepares it for a back end. It fails only if the verifier finds a fault.
-pub fn optimize(function: &mut Function, settings: Settings) -> Result<(), String> {
-    let graph = run_passes(function, PASSES, settings)?;
-    function.layout = graph.loops.order;
-    Ok(())
-}
-
-/// The same, with a transformation of loops just before vectorization. It need not leave the function tidy.
-pub fn optimize_with<T>(
-    function: &mut Function,
-    settings: Settings,
-    transform: impl FnOnce(&mut Function, &Graph) -> T,
-) -> Result<T, String> {
-    let (early, late) = PASSES.split_at(PASSES.iter().take_while(|pass| pass.name != "vectorize").count());
-    let graph = run_passes(function, early, settings)?;
-    let result = transform(function, &graph);
-    function.layout = run_passes(function, [&SIMPLIFY].into_iter().chain(late), settings)?.loops.order;
-    Ok(result)
-}
-
-pub fn run_passes<'p>(
-    function: &mut Function,
-    passes: impl IntoIterator<Item = &'p Pass>,
-    settings: Settings,
-) -> Result<Graph, String> {
-    inspect(function, "the front end", true, settings)?;
-    let mut graph = tidy::run(function);
-    let mut is_simplified = false;
-    let mut effective = Vec::new();
-    for pass in passes {
-        let is_wanted = match pass.when {
-            When::Always => true,
-            When::Changed => !is_simplified,
-            When::Loops => !graph.loops.all.is_empty(),
-            When::Repeated => effective.contains(&pass.name),
-        };
-        if !is_wanted {
-            continue;
-        }
-        let has_changed = (pass.run)(function, &mut graph);
-        effective.extend(has_changed.then_some(pass.name));
-        is_simplified = !has_changed && (is_simplified || pass.when == When::Changed);
-        inspect(function, pass.name, has_changed || pass.when == When::Changed, settings)?;
-    }
-    inspect(function, "all passes", true, settings)?;
-    Ok(graph)
-}
-
-fn inspect(function: &Function, stage: &str, has_changed: bool, settings: Settings) -> Result<(), String> {
-    if settings.print && has_changed {
-        // One write, as standard error has no buffer.
-        let text = format!("; {} after {stage}\n{function}", function.method);
-        eprintln!("{text}");
-    }
-    if settings.verify { verify(function).map_err(|fault| format!("bad IR after {stage}: {fault}")) } else { Ok(()) }
-}

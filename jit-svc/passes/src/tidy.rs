@@ -53,6 +53,7 @@ fn join_blocks(function: &mut Function, cfg: &Cfg) -> bool {
                     function[value].op = Op::Checkpoint;
                 }
             }
+            function.evidence.join_blocks(next, block);
             function[block].insts.extend(absorbed.insts);
             function[block].successors = absorbed.successors;
             has_joined = true;

@@ -2,9 +2,10 @@
 
 use std::sync::atomic::Ordering;
 use std::sync::mpsc::Receiver;
+use std::time::Instant;
 
 use craton_frontend::Frontend;
-use craton_jit_protocol::{Answer, Read, Reply, Settings, Task};
+use craton_jit_protocol::{Answer, Effort, Read, Reply, Settings, Task};
 use craton_layout::{Bci, Method, Ptr, root};
 use craton_link::{LinkError, Sender};
 use craton_oracle::{Heap, Mutator, Oracle, Transcript, executed_sites};
@@ -60,11 +61,13 @@ pub fn run(
             heap.forget_all();
         }
         let oracle = Oracle::new(&mut heap, is_trial.then_some(&witness));
+        let (start, mut effort) = (Instant::now(), Effort::default());
         let result = match method.class.is_unloaded() {
             true => Err("its class has been unloaded".to_owned()),
-            false => pipeline::compile(&mut frontend, oracle, settings, method, osr_bci),
+            false => pipeline::compile(&mut frontend, oracle, settings, method, osr_bci, &mut effort),
         };
-        replies.send(Reply::Finished(vec![(Task::Optimize { method, osr_bci }, result)]))?;
+        effort.elapsed = start.elapsed();
+        replies.send(Reply::Finished(vec![(Task::Optimize { method, osr_bci }, result)], effort))?;
     }
 }
 

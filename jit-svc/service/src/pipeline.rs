@@ -2,9 +2,10 @@
 
 use craton_abi::code::Tier;
 use craton_frontend::Frontend;
-use craton_jit_protocol::{Compilation, Settings};
+use craton_jit_protocol::{Compilation, Effort, Settings};
 use craton_layout::{Bci, Method, Ptr};
 use craton_oracle::Oracle;
+use craton_passes::Optimizer;
 use craton_x64::{Cpu, Options};
 
 use crate::gpu;
@@ -15,19 +16,28 @@ pub fn compile(
     settings: Settings,
     method: Ptr<Method>,
     osr_bci: Option<Bci>,
+    effort: &mut Effort,
 ) -> Result<Compilation, String> {
-    let mut function = frontend.build(&mut oracle, method, osr_bci)?;
-    let observations = oracle.take_observations();
-    function.facts = oracle.finish();
     let host = if settings.avoid_avx { Cpu::BASELINE } else { Cpu::host() };
     let cpu = Cpu { avx512: host.avx512 && !settings.avoid_avx512, ..host };
-    function.vector_unit = cpu.vector_unit();
-    function.remarks = settings.print_loops.then(Vec::new);
-    let passes = craton_passes::Settings { verify: settings.verify_ir, print: settings.print_ir };
-    let kernels = match settings.gpu {
-        true => gpu::optimize(&mut function, settings, passes)?,
-        false => craton_passes::optimize(&mut function, passes).map(|()| Vec::new())?,
-    };
+    let mut optimizer =
+        Optimizer::new(craton_passes::Settings { verify: settings.verify_ir, print: settings.print_ir });
+    let optimized = optimizer.compile(
+        || frontend.build(&mut oracle, method, osr_bci),
+        |optimizer, function| {
+            function.vector_unit = cpu.vector_unit();
+            function.remarks = settings.print_loops.then(Vec::new);
+            match settings.gpu {
+                true => gpu::optimize(optimizer, function, settings),
+                false => optimizer.optimize(function).map(|()| Vec::new()),
+            }
+        },
+    );
+    effort.checking = optimizer.checking_time;
+    effort.refusals = optimizer.refusals.iter().map(ToString::to_string).collect();
+    let (mut function, kernels) = optimized?;
+    let observations = oracle.take_observations();
+    function.facts = oracle.finish();
     if let Some(remarks) = function.remarks.take() {
         let text: String = remarks.iter().map(|remark| format!("[loops] {method}: {remark}\n")).collect();
         eprint!("{text}");

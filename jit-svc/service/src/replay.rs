@@ -42,8 +42,15 @@ fn compile(Recording { task, settings, transcript: entries, .. }: Recording) -> 
                 transcript.append(postcard::from_bytes(&entry).map_err(|_| "the transcript is damaged")?);
             }
             let oracle = Oracle::replaying(&mut heap, transcript);
-            pipeline::compile(&mut Frontend::new(settings.print_inlining), oracle, settings, method, osr_bci)
-                .map(|it| it.compiled)
+            pipeline::compile(
+                &mut Frontend::new(settings.print_inlining),
+                oracle,
+                settings,
+                method,
+                osr_bci,
+                &mut Default::default(),
+            )
+            .map(|it| it.compiled)
         }
     }
 }

@@ -26,7 +26,7 @@ pub use listing::listing;
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
     pub cpu: Cpu,
-    /// Whether to check the register allocation and the stack maps.
+    /// Whether to check the register allocation. The stack maps are always checked.
     pub verify: bool,
 }
 
@@ -40,8 +40,6 @@ pub fn compile_with(function: &Function, options: Options) -> Result<CompiledMet
     cleanup::run(&mut code);
     let allocation = allocate::run(&code, options.verify)?;
     let references = liveness::run(&code, &allocation);
-    if options.verify {
-        map_check::run(&code, &allocation, &references)?;
-    }
+    map_check::run(&code, &allocation, &references)?;
     emit::run(function, &code, &allocation, &references, options.cpu)
 }

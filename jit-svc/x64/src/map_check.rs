@@ -24,24 +24,30 @@ fn cell(place: Allocation) -> usize {
 }
 
 pub fn run(code: &Code, assignment: &Assignment, references: &References) -> Result<(), String> {
-    let mut at_starts: Vec<Option<Vec<Content>>> = vec![None; code.blocks.len()];
-    at_starts[0] = Some(vec![Content::Number; SLOTS + assignment.slots]);
+    let count = SLOTS + assignment.slots;
+    let mut at_starts = vec![Content::Number; count * code.blocks.len()];
+    let (mut is_reached, mut is_stale) = (vec![false; code.blocks.len()], vec![false; code.blocks.len()]);
+    (is_reached[0], is_stale[0]) = (true, true);
+    let (mut cells, mut spare) = (vec![Content::Number; count], vec![Content::Number; count]);
     // Knowledge only shrinks, so what fails before the fixed point also fails at it.
-    let mut work = std::collections::BTreeSet::from([0]);
-    while let Some(index) = work.pop_first() {
+    let mut first = 0;
+    while let Some(index) = (first..code.blocks.len()).find(|&index| is_stale[index]) {
+        (is_stale[index], first) = (false, index);
         let block = &code.blocks[index];
-        let mut cells = at_starts[index].clone().expect("only reached blocks are listed");
+        cells.copy_from_slice(&at_starts[index * count..][..count]);
         for inst in block.insts.clone() {
-            step(code, assignment, references, inst, &mut cells)
+            step(code, assignment, references, inst, [&mut cells, &mut spare])
                 .map_err(|fault| format!("wrong stack map at instruction {inst} of block {index}: {fault}"))?;
         }
-        for successor in &block.successors {
-            let known = &mut at_starts[successor.index()];
-            let meet = |(&old, &new)| if old == new { old } else { Content::Number };
-            let merged = known.as_ref().map_or_else(|| cells.clone(), |old| old.iter().zip(&cells).map(meet).collect());
-            if known.as_ref() != Some(&merged) {
-                *known = Some(merged);
-                work.insert(successor.index());
+        for successor in block.successors.iter().map(|successor| successor.index()) {
+            let known = &mut at_starts[successor * count..][..count];
+            if !std::mem::replace(&mut is_reached[successor], true) {
+                known.copy_from_slice(&cells);
+                is_stale[successor] = true;
+                continue;
+            }
+            for (old, _) in known.iter_mut().zip(&cells).filter(|(old, new)| **old != Content::Number && *old != *new) {
+                (*old, is_stale[successor], first) = (Content::Number, true, first.min(successor));
             }
         }
     }
@@ -53,7 +59,7 @@ fn step(
     assignment: &Assignment,
     references: &References,
     index: usize,
-    cells: &mut Vec<Content>,
+    [cells, after]: [&mut Vec<Content>; 2],
 ) -> Result<(), String> {
     for step in assignment.moves_before(index) {
         let words = if step.to.is_stack() { code.contents[step.value.vreg()].slots() as usize } else { 1 };
@@ -74,7 +80,7 @@ fn step(
         if inst.clobbers == Clobbers::Everything {
             cells[..SLOTS].fill(Content::Number);
         }
-        let mut after = vec![Content::Number; cells.len()];
+        after.fill(Content::Number);
         for &location in references.at(index) {
             let (at, content) = match location {
                 Location::Register(number) => (GENERAL + usize::from(number), Content::Reference),
@@ -87,7 +93,7 @@ fn step(
             }
             after[at] = content;
         }
-        *cells = after;
+        std::mem::swap(cells, after);
         operands().skip(state.operands.start).take(state.operands.len()).try_for_each(|used| check(used, cells))?;
     }
     results().for_each(|(operand, place)| cells[cell(place)] = code.content(operand));

@@ -192,10 +192,11 @@ impl Client {
 
     fn take_reply(&mut self, link: &Link<Jit>, session: &mut Session) -> Result<(), LinkError> {
         match link.replies.recv()? {
-            Reply::Finished(results) => results.into_iter().try_for_each(|(task, result)| {
+            Reply::Finished(results, mut effort) => results.into_iter().try_for_each(|(task, result)| {
                 if !self.docket.in_flight().contains(&task) {
                     return Err(LinkError::bad_message("a result that nobody has asked for"));
                 }
+                stats::add_effort(task, std::mem::take(&mut effort));
                 let outcome = results::take(self.thread, task, result)?;
                 self.docket.finish(task);
                 self.conclude(task, outcome);

@@ -3,9 +3,11 @@
 use std::sync::LazyLock;
 
 use craton_archive::Archive;
+use craton_jit_protocol::{Effort, Task};
 use parking_lot::Mutex;
 use serde::Serialize;
 
+use crate::results::log;
 use crate::warm;
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -16,6 +18,13 @@ pub struct Stats {
     pub osr_methods: u64,
     pub baseline_bytes: u64,
     pub optimized_bytes: u64,
+    /// The time that each compiler has worked, or waited for an answer about the heap.
+    pub baseline_compile_us: u64,
+    pub optimizing_compile_us: u64,
+    /// The checker's part of the optimizing compiler's time.
+    pub checking_us: u64,
+    /// Each makes the compiler start again without one pass, or give up.
+    pub checker_refusals: u64,
     /// The compiler refused, or the code cache was full.
     pub failed_compilations: u64,
     /// What the compiler assumed had ceased to hold by the time of installation.
@@ -41,4 +50,15 @@ pub fn stats() -> Stats {
 
 pub(crate) fn update(change: impl FnOnce(&mut Stats)) {
     change(&mut STATS.lock());
+}
+
+pub(crate) fn add_effort(task: Task, Effort { elapsed, checking, refusals }: Effort) {
+    refusals.iter().for_each(|refusal| log(format_args!("{task}: {refusal}")));
+    update(|stats| {
+        let is_baseline = matches!(task, Task::Baseline(_));
+        let spent = if is_baseline { &mut stats.baseline_compile_us } else { &mut stats.optimizing_compile_us };
+        *spent = spent.saturating_add(elapsed.as_micros() as u64);
+        stats.checking_us = stats.checking_us.saturating_add(checking.as_micros() as u64);
+        stats.checker_refusals += refusals.len() as u64;
+    });
 }

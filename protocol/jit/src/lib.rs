@@ -6,6 +6,7 @@ mod observations;
 mod recording;
 
 use std::fmt;
+use std::time::Duration;
 
 use craton_abi::code::ObjectId;
 use craton_layout::{BasicType, Bci, Class, Method, Ptr};
@@ -35,10 +36,20 @@ pub enum Request {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Reply {
-    Finished(Vec<(Task, Result<Compilation, String>)>),
+    Finished(Vec<(Task, Result<Compilation, String>)>, Effort),
     Reads(Vec<Read>),
     /// An entry of the oracle's transcript for a `Request::Try`. The mutator only keeps it.
     Witnessed(Vec<u8>),
+}
+
+/// What the results in one reply have cost. All are of one tier.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Effort {
+    pub elapsed: Duration,
+    /// The part of that for the checks on the IR.
+    pub checking: Duration,
+    /// Each time that the checker has refused the work of a pass: why.
+    pub refusals: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]

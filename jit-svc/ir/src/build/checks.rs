@@ -5,14 +5,16 @@
 use craton_layout::profile::Trap;
 
 use super::Builder;
-use crate::{Block, Cond, Condition, Inst, Justification, ObjectStamp, Op, State, Type, Value};
+use crate::{Block, Cond, Condition, Inst, Justification, ObjectStamp, Op, RemovedCheck, State, Type, Value};
 
 #[derive(Clone, Copy)]
 pub enum Proof {
     Stamps,
     Guard(Value),
-    /// What holds at the start of this block, or at its end if it is the current one.
-    Path(Block),
+    /// The branch that leads to this block.
+    Branch(Block),
+    /// The stamp of this refinement of the first operand.
+    Refinement(Value),
 }
 
 impl Builder<'_> {
@@ -41,26 +43,34 @@ impl Builder<'_> {
     }
 
     pub(super) fn fold_guard(&mut self, inst: &mut Inst) -> Option<Value> {
-        let Op::Guard(_, trap) = inst.op else { return None };
         let condition = self.canonical(inst.condition()?);
         inst.set_condition(condition);
         let outcome = self.prove(condition);
         self.guard_fails = matches!(outcome, Some((false, _)));
-        let token = match outcome.filter(|&(holds, _)| holds)?.1 {
+        let proof = outcome.filter(|&(holds, _)| holds)?.1;
+        self.record(condition, proof);
+        let token = match proof {
             Proof::Stamps => None,
             Proof::Guard(guard) => Some(guard),
-            Proof::Path(block) => Some(self.anchor_in(block)),
+            Proof::Branch(block) => Some(self.anchor_in(block)),
+            Proof::Refinement(_) => Some(self.anchor()),
         };
-        self.function.record_removal(
-            condition,
-            trap,
-            self.block,
-            token.map_or(Justification::Stamps, Justification::Dominated),
-        );
         if !self.is_rebuilding {
             self.refine_by(condition, token);
         }
         Some(token.unwrap_or_else(|| self.null()))
+    }
+
+    /// Tells the checker that the condition holds here.
+    pub(super) fn record(&mut self, condition: Condition, proof: Proof) {
+        let (condition, justification) = match proof {
+            Proof::Stamps => (condition, Justification::Stamps),
+            Proof::Guard(guard) => (condition, Justification::Guard(guard)),
+            Proof::Branch(block) => (condition, Justification::Branch(block)),
+            Proof::Refinement(a) => (Condition { a, ..condition }, Justification::Stamps),
+        };
+        let check = RemovedCheck { value: None, condition, block: self.block, justification };
+        self.evidence.removed_checks.push(check);
     }
 
     fn anchor_in(&mut self, block: Block) -> Value {
@@ -89,12 +99,12 @@ impl Builder<'_> {
         let (key, wanted) = self.fact_key(condition);
         for ((known, guard), block) in self.facts.visible(&key, &self.scopes, self.block) {
             if known.implies(wanted) || known.implies(wanted.negated()) {
-                return Some((known.implies(wanted), guard.map_or(Proof::Path(block), Proof::Guard)));
+                return Some((known.implies(wanted), guard.map_or(Proof::Branch(block), Proof::Guard)));
             }
         }
         let refined = (self[condition.a].ty == Type::Reference).then(|| self.refined(condition.a));
         let a = refined.filter(|&refined| refined != condition.a)?;
-        Some((self.decide_by_stamps(Condition { a, ..condition })?, Proof::Path(self.block)))
+        Some((self.decide_by_stamps(Condition { a, ..condition })?, Proof::Refinement(a)))
     }
 
     /// The condition holds from here on, by a guard or else by the branch before this block.

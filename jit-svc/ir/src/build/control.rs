@@ -95,7 +95,10 @@ impl Builder<'_> {
             Op::Branch(cond) => {
                 let condition = self.canonical(Condition::new(cond, self[value].args[0], self[value].args[1]));
                 self[value].set_condition(condition);
-                self.prove(condition).map(|(holds, _)| usize::from(!holds))
+                self.prove(condition).map(|(holds, proof)| {
+                    self.record(condition.with_outcome(holds), proof);
+                    usize::from(!holds)
+                })
             }
             Op::Switch(table) => self.as_integer(self[value].args[0]).map(|key| self.switch_successor(table, key)),
             _ => None,

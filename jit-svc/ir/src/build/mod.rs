@@ -120,7 +120,12 @@ impl<'f> Builder<'f> {
         let outcome = self.simplify(&mut inst);
         self[value] = inst;
         match outcome {
-            Ok(existing) => self.replace(value, existing),
+            Ok(existing) => {
+                if let (Op::Guard(..), Some(record)) = (self[value].op, self.evidence.removed_checks.last_mut()) {
+                    record.value = Some(value);
+                }
+                self.replace(value, existing);
+            }
             Err(key) => self.place(value, key),
         }
     }

@@ -6,20 +6,13 @@ use craton_ir::{Binary, Builder, Cond, Function, Loop, Op, Order, Range, State, 
 use craton_layout::profile::Trap;
 
 use super::counted::{Counted, Counter};
-use crate::{Graph, simplify, tidy};
+use crate::{Graph, tidy};
 
-/// Each round takes the innermost loops of a nest.
-const MAX_ROUNDS: usize = 4;
-
+/// Takes the innermost loops of a nest.
 pub fn run(function: &mut Function, graph: &mut Graph) -> bool {
-    (0..MAX_ROUNDS).take_while(|_| round(function, graph)).count() > 0
-}
-
-fn round(function: &mut Function, graph: &mut Graph) -> bool {
     let has_changed = graph.loops.all.keys().filter_map(|this| remove(function, graph, this)).count() > 0;
     if has_changed {
         *graph = tidy::run(function);
-        simplify::run(function, graph);
     }
     has_changed
 }

@@ -6,8 +6,8 @@
 //! limit is guarded to fit in 32 bits.
 
 use craton_ir::{
-    Binary, Builder, Cond, Condition, Function, Inst, Justification, Loop, Op, Range, Speculations, State, Type, Unary,
-    Value,
+    Binary, Builder, Cond, Condition, Function, Inst, Justification, Loop, Op, Range, Span, Speculations, State, Type,
+    Unary, Value,
 };
 use craton_layout::profile::Trap;
 
@@ -50,22 +50,26 @@ struct Candidate {
 
 fn predicate(builder: &mut Builder, shape: &Shape<'_>) -> Option<()> {
     let Shape { graph, this, counted, .. } = *shape;
-    let allowed = graph.loop_head(builder, this).filter(|head| head.1.limit && is_warm(builder, graph, this))?.1;
+    let allowed = graph.loop_head(builder, this).filter(|_| is_warm(builder, graph, this))?.1;
+    if !allowed.limit {
+        builder.remark(graph.header(this), "range checks stay, as a guess about its limit has failed");
+        return None;
+    }
 
     let candidates: Vec<_> =
         graph.loop_insts(builder, this).filter_map(|guard| shape.candidate(builder, guard, allowed)).collect();
     candidates.first()?;
     let state = graph.entry_state(builder, this)?;
+    builder.remark(graph.header(this), format_args!("{} range checks moved before it", candidates.len()));
     builder.before_terminator(graph.preheader(this), |builder| {
-        let span = shape.bound_iterations(builder, state);
+        let extent = shape.bound_iterations(builder, state);
         for Candidate { guard, condition, trap, is_after_test } in candidates {
-            let mut token = None;
             let bound = if condition.cond == Cond::Below {
                 builder.binary_with(Binary::Max, condition.b, 0)
             } else {
                 condition.b
             };
-            let last = if is_after_test { span.passing } else { span.any };
+            let last = if is_after_test { extent.passing } else { extent.any };
             for progress in [builder.long(0), last] {
                 let (index, bound) =
                     (shape.evaluate(builder, condition.a, progress, state), builder.convert(bound, Type::Long));
@@ -75,7 +79,7 @@ fn predicate(builder: &mut Builder, shape: &Shape<'_>) -> Option<()> {
                 if progress != last && rises && condition.cond == Cond::Below && builder.range(index).min >= 0 {
                     continue;
                 }
-                token = builder.guard(condition.cond, index, bound, trap, state).or(token);
+                builder.guard(condition.cond, index, bound, trap, state);
                 if condition.cond != Cond::Below {
                     // The side that the comparison leaves open must not wrap around.
                     let is_upper = matches!(condition.cond, Cond::Lt | Cond::Le);
@@ -84,14 +88,9 @@ fn predicate(builder: &mut Builder, shape: &Shape<'_>) -> Option<()> {
                     builder.guard(cond, index, end, trap, state);
                 }
             }
-            let Inst { op: Op::Guard(_, original), block, .. } = builder[guard] else { continue };
-            builder.record_removal(
-                condition,
-                original,
-                block,
-                token.map_or(Justification::Stamps, Justification::Predicate),
-            );
-            builder[guard] = Inst { block, ..Inst::new(Op::Anchor, Type::Token, &[]) };
+            let span = Span { test: counted.test, start: extent.start, last };
+            builder.record_removal(guard, condition, Justification::Predicate(span));
+            builder[guard] = Inst { block: builder[guard].block, ..Inst::new(Op::Anchor, Type::Token, &[]) };
         }
     });
     Some(())
@@ -109,7 +108,9 @@ fn widen(builder: &mut Builder, value: Value, state: State) -> Value {
 
 /// The `Long` number of the last iteration that passes the test, and of the last that starts. Where the step is not a
 /// constant, the first is instead a bound on the distance that the counter moves, and the second is not used.
-struct Span {
+struct Extent {
+    /// The first value that is tested.
+    start: Value,
     passing: Value,
     any: Value,
 }
@@ -197,7 +198,7 @@ impl Shape<'_> {
         (magnitude < 1 << 63).then_some(magnitude)
     }
 
-    /// The exact value of an expression that has a `magnitude`, at a point of a `Span`.
+    /// The exact value of an expression that has a `magnitude`, at a point of an `Extent`.
     fn evaluate(&self, builder: &mut Builder, value: Value, progress: Value, state: State) -> Value {
         if self.graph.is_invariant(builder, self.this, value) {
             return widen(builder, value, state);
@@ -223,7 +224,7 @@ impl Shape<'_> {
     }
 
     /// Guards that the tested value reaches the limit without wrapping around.
-    fn bound_iterations(&self, builder: &mut Builder, state: State) -> Span {
+    fn bound_iterations(&self, builder: &mut Builder, state: State) -> Extent {
         let Counted { counter, offset, cond, limit, .. } = self.counted;
         let stride = self.stride(builder);
         let rises = stride.is_none_or(|stride| stride > 0);
@@ -253,6 +254,6 @@ impl Shape<'_> {
             let total = if self.is_entered && size == 1 { total } else { builder.binary_with(Binary::Max, total, 0) };
             builder.binary_with(Binary::Div, total, size)
         };
-        Span { passing: whole_steps(0), any: whole_steps(size) }
+        Extent { start, passing: whole_steps(0), any: whole_steps(size) }
     }
 }

@@ -1,7 +1,7 @@
 //! Unrolls small counted loops. The unrolled loop runs while a whole round of iterations is left, with one test and
 //! one poll; the original loop then runs the rest.
 
-use craton_ir::{Condition, Function, Loop, Op};
+use craton_ir::{Condition, Function, Loop, Op, Rounds};
 
 use super::counted::Counted;
 use super::entry::is_repeatable;
@@ -18,7 +18,13 @@ const MIN_TRIPS: f32 = 4.0;
 const MIN_FREQUENCY: f32 = 8.0;
 
 pub fn run(function: &mut Function, graph: &mut Graph) -> bool {
-    let plans: Vec<_> = graph.loops.all.keys().filter_map(|this| Some((this, plan(function, graph, this)?))).collect();
+    let mut plans = Vec::new();
+    for this in graph.loops.all.keys().filter(|&this| graph.loops.all[this].is_innermost) {
+        match plan(function, graph, this) {
+            Ok(plan) => plans.push((this, plan)),
+            Err(reason) => function.remark(graph.header(this), format_args!("not unrolled: {reason}")),
+        }
+    }
     let mut duplication = Duplication::default();
     for (this, (counted, factor)) in plans {
         let copies: Vec<Copy> = (0..factor).map(|_| duplication.copy(function, graph.loops.blocks(this))).collect();
@@ -40,29 +46,43 @@ pub fn run(function: &mut Function, graph: &mut Graph) -> bool {
     duplication.finish(function, graph)
 }
 
-fn plan(function: &Function, graph: &Graph, this: Loop) -> Option<(Counted, usize)> {
+fn plan(function: &Function, graph: &Graph, this: Loop) -> Result<(Counted, usize), &'static str> {
     let (header, preheader) = (graph.header(this), graph.preheader(this));
     let has_call = || {
         graph
             .loop_insts(function, this)
             .any(|value| function[value].op.is_safepoint() && function[value].block != header)
     };
-    if !graph.loops.all[this].is_innermost || function[header].frequency < MIN_FREQUENCY || has_call() {
-        return None;
-    }
-    let counted = Counted::of(function, graph, this).filter(|counted| counted.test == header)?;
-    counted.stride(function)?;
-    function[header].insts.iter().all(|&value| is_repeatable(function[value].op)).then_some(())?;
+    (function[header].frequency >= MIN_FREQUENCY).then_some(()).ok_or("it runs too seldom")?;
+    (!has_call()).then_some(()).ok_or("it calls or allocates")?;
+    let counted = Counted::of(function, graph, this)
+        .filter(|counted| counted.test == header && counted.stride(function).is_some())
+        .ok_or("it does not start with the test of a counter that has a constant step")?;
+    function[header]
+        .insts
+        .iter()
+        .all(|&value| is_repeatable(function[value].op))
+        .then_some(())
+        .ok_or("its test has an effect")?;
     let total = loop_size(function, graph, this);
     let trips = function[header].frequency / function[preheader].frequency;
     let most = (MAX_ROUND_SIZE / total).min(MAX_FACTOR).min((trips / MIN_TRIPS) as usize);
-    (most >= 2).then(|| (counted, 1 << most.ilog2()))
+    (most >= 2).then(|| (counted, 1 << most.ilog2())).ok_or("it is too large, or makes too few iterations")
 }
 
 /// Makes the first copy the header of the unrolled loop, which leaves to the original one.
 fn enter_rounds(function: &mut Function, graph: &Graph, this: Loop, counted: &Counted, first: &Copy, factor: usize) {
     let (header, preheader) = (graph.header(this), graph.preheader(this));
     let twin = first.block(header);
+    function.remark(header, format_args!("unrolled {factor} times"));
+    let (iterations, loads_by_iteration) = (factor as u32, Vec::new());
+    function.evidence.rounds.push(Rounds {
+        header: twin,
+        original: header,
+        iterations,
+        is_vector: false,
+        loads_by_iteration,
+    });
     let (cond, limit) = counted.round_limit(function, preheader, factor as i64);
     let branch = function.terminator(twin);
     let tested = function[branch].args[usize::from(function[branch].args[0] == counted.limit)];

@@ -3,15 +3,13 @@
 
 use craton_ir::{Block, Builder, Function, Loop, Op};
 
-use super::hoist;
+use crate::Graph;
 use crate::duplicate::Duplication;
 use crate::size::loop_size;
-use crate::{Graph, simplify};
 
-/// In the measure of `size`: of one loop, and of all the copies in a function.
+/// In the measure of `size`: of one loop, and of all the copies that one run makes.
 const MAX_SIZE: usize = 150;
-const BUDGET: usize = 500;
-const MAX_ROUNDS: usize = 3;
+const BUDGET: usize = 300;
 /// Executions of the branch for each call of the function, for each entry of the loop, and for each iteration.
 const MIN_FREQUENCY: f32 = 8.0;
 const MIN_TRIPS: f32 = 6.0;
@@ -19,27 +17,18 @@ const MIN_SHARE: f32 = 0.3;
 
 pub fn run(function: &mut Function, graph: &mut Graph) -> bool {
     let mut budget = BUDGET;
-    (0..MAX_ROUNDS).take_while(|_| round(function, graph, &mut budget)).count() > 0
-}
-
-fn round(function: &mut Function, graph: &mut Graph, budget: &mut usize) -> bool {
     let mut plans: Vec<(Loop, Block)> =
         graph.loops.all.keys().filter_map(|this| Some((this, invariant_branch(function, graph, this)?))).collect();
     plans.sort_by(|a, b| function[b.1].frequency.total_cmp(&function[a.1].frequency));
     plans.retain(|&(this, _)| {
         let size = loop_size(function, graph, this);
-        let fits = size <= MAX_SIZE.min(*budget);
-        *budget -= if fits { size } else { 0 };
+        let fits = size <= MAX_SIZE.min(budget);
+        budget -= if fits { size } else { 0 };
         fits
     });
     let mut duplication = Duplication::default();
     plans.into_iter().for_each(|(this, block)| unswitch(function, graph, &mut duplication, this, block));
-    let has_changed = duplication.finish(function, graph);
-    if has_changed {
-        simplify::run(function, graph);
-        hoist::run(function, graph);
-    }
-    has_changed
+    duplication.finish(function, graph)
 }
 
 /// The most frequent one that is worth a copy. Next to a call, a branch costs nothing.

@@ -20,7 +20,7 @@ pub mod shapes;
 mod spread;
 
 use craton_ir::{
-    Binary, Block, Cond, Condition, Function, Inst, Loop, Op, Stamp, Type, Unary, Value, VectorOp, VectorUnit,
+    Binary, Block, Cond, Condition, Function, Inst, Loop, Op, Rounds, Stamp, Type, Unary, Value, VectorOp, VectorUnit,
 };
 use craton_layout::BasicType;
 
@@ -47,12 +47,16 @@ pub fn run(function: &mut Function, graph: &mut Graph) -> bool {
     let mut done: Vec<Loop> = Vec::new();
     let mut entrances = Vec::new();
     for this in graph.loops.all.keys() {
-        if !done.iter().any(|&inner| graph.loops.contains(this, graph.header(inner)))
-            && let Some(entrance) =
-                [RARE, RARE_IN_SEARCH].into_iter().find_map(|rare| vectorize(function, graph, this, unit, rare))
-        {
-            done.push(this);
-            entrances.push(entrance);
+        if done.iter().any(|&inner| graph.loops.contains(this, graph.header(inner))) {
+            continue;
+        }
+        let mut attempt = |rare: f32| vectorize(function, graph, this, unit, rare);
+        match attempt(RARE).or_else(|reason| attempt(RARE_IN_SEARCH).map_err(|_| reason)) {
+            Ok(entrance) => {
+                done.push(this);
+                entrances.push(entrance);
+            }
+            Err(reason) => function.remark(graph.header(this), format_args!("not vectorized: {reason}")),
         }
     }
     // Only now, as the graph has to stay true until all loops have been looked at.
@@ -70,17 +74,35 @@ struct Entrance {
     lanes: u32,
 }
 
-fn vectorize(function: &mut Function, graph: &Graph, this: Loop, unit: VectorUnit, rare: f32) -> Option<Entrance> {
+fn vectorize(
+    function: &mut Function,
+    graph: &Graph,
+    this: Loop,
+    unit: VectorUnit,
+    rare: f32,
+) -> Result<Entrance, &'static str> {
     let (header, data) = (graph.header(this), &graph.loops.all[this]);
     let is_flat = graph.loops.blocks(this).iter().all(|&block| graph.loops.depth(block) <= data.depth + 1);
-    if function[header].frequency < MIN_FREQUENCY || !is_flat || loop_size(function, graph, this) > MAX_SIZE {
-        return None;
+    if function[header].frequency < MIN_FREQUENCY {
+        return Err("it runs too seldom");
+    }
+    if !is_flat || loop_size(function, graph, this) > MAX_SIZE {
+        return Err("it is too large, or too deep a nest");
     }
     let counted = Counted::of(function, graph, this)
-        .filter(|counted| counted.test == header && counted.stride(function).is_some())?;
-    function[header].insts.iter().all(|&value| is_repeatable(function[value].op)).then_some(())?;
-    let region = Region::new(function, graph, this, rare)?;
-    let shapes = Shapes::new(function, &region).filter(|shapes| rare == RARE || shapes.search.is_some())?;
+        .filter(|counted| counted.test == header && counted.stride(function).is_some())
+        .ok_or("it does not start with the test of a counter that has a constant step")?;
+    function[header]
+        .insts
+        .iter()
+        .all(|&value| is_repeatable(function[value].op))
+        .then_some(())
+        .ok_or("its test has an effect")?;
+    let region =
+        Region::new(function, graph, this, rare).ok_or("it calls, allocates, switches or stores references")?;
+    let shapes = Shapes::new(function, &region)
+        .filter(|shapes| rare == RARE || shapes.search.is_some())
+        .ok_or("an iteration needs a result of the one before")?;
     let trips = function[header].frequency / function[graph.preheader(this)].frequency;
     let most = (trips / if data.is_innermost { MIN_ROUNDS } else { 1.0 }) as u32;
     let lanes_of = |bytes: u32, most: u32| {
@@ -93,7 +115,7 @@ fn vectorize(function: &mut Function, graph: &Graph, this: Loop, unit: VectorUni
     });
     let whole = SPREAD_LANES
         .map(|(spread, lanes)| Some(Plan { lanes: lanes_of(shapes.widest, most.min(lanes))?, narrow: None, spread }));
-    let mut needed_spread = Spread::Nowhere;
+    let (mut needed_spread, mut reason) = (Spread::Nowhere, "it makes too few iterations");
     for plan in [narrow].into_iter().chain(whole).flatten() {
         if plan.spread != needed_spread {
             continue;
@@ -101,17 +123,25 @@ fn vectorize(function: &mut Function, graph: &Graph, this: Loop, unit: VectorUni
         let mut emitter = Emitter::new(function, &region, &shapes, unit, plan);
         let entrance = build(&mut emitter, &counted, trips);
         needed_spread = if plan.narrow.is_none() { emitter.needed_spread } else { needed_spread };
-        let round = emitter.cost;
-        if let Some(entrance) = entrance {
+        let (round, loads_by_iteration) = (emitter.cost, std::mem::take(&mut emitter.scalars));
+        reason = "its accesses may depend on each other, or an operation has no vector form";
+        if let Some([entrance, vector_header]) = entrance {
             if plan.spread != Spread::Nowhere && !cost::is_worthwhile(function, &region, plan.lanes, round) {
-                function.remark(header, "not vectorized: too much would be done lane by lane");
-                return None;
+                return Err("too much would be done lane by lane");
             }
             function.remark(header, format_args!("vectorized in {} lanes", plan.lanes));
-            return Some(Entrance { header: entrance, counted, lanes: plan.lanes });
+            let rounds = Rounds {
+                header: vector_header,
+                original: header,
+                iterations: plan.lanes,
+                is_vector: true,
+                loads_by_iteration,
+            };
+            function.evidence.rounds.push(rounds);
+            return Ok(Entrance { header: entrance, counted, lanes: plan.lanes });
         }
     }
-    None
+    Err(reason)
 }
 
 /// `Byte` or `Short`, if all the accesses that differ between the lanes may be that small, as the first store is.
@@ -121,8 +151,8 @@ fn narrow_element(function: &Function, region: &Region<'_>) -> Option<BasicType>
     [BasicType::Byte, BasicType::Short].get(usize::from(access.basic_type.size_shift())).copied()
 }
 
-/// Builds the new header and the vector loop, which leads on to the old header.
-fn build(emitter: &mut Emitter<'_>, counted: &Counted, trips: f32) -> Option<Block> {
+/// Builds the new header and the vector loop, which leads on to the old header. Gives the headers of both.
+fn build(emitter: &mut Emitter<'_>, counted: &Counted, trips: f32) -> Option<[Block; 2]> {
     let (region, shapes, lanes) = (emitter.region, emitter.shapes, emitter.lanes);
     emitter.direction = if shapes.search.is_none() && counted.stride(emitter.function)? < 0 { -1 } else { 1 };
     let function = &mut *emitter.function;
@@ -184,7 +214,7 @@ fn build(emitter: &mut Emitter<'_>, counted: &Counted, trips: f32) -> Option<Blo
     emitter.function.append_jump(emitter.block, header, &nexts);
     emitter.function.append_jump(setup, header, &starts);
     leave(emitter, &params, counted.counter.param)?;
-    emitter.is_supported.then_some(entrance)
+    emitter.is_supported.then_some([entrance, header])
 }
 
 /// Goes on to the scalar iteration that the abandoned round would have started with.

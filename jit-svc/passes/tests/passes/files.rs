@@ -9,7 +9,7 @@ use std::path::Path;
 
 use craton_ir::{Cfg, FrameState, Function, Loops, Names, Op, Value, VectorUnit, parse};
 use craton_layout::{Class, Method, Ptr};
-use craton_passes::{PASSES, Settings, run_passes};
+use craton_passes::{Optimizer, PASSES, Settings};
 
 use crate::world::{World, world};
 
@@ -39,7 +39,8 @@ fn check(text: &str) -> Result<(), String> {
     let entry = FrameState { method, bci: 0, stack_depth: 0, in_call: false, caller: None, values, objects };
     (function.entry_state, function.may_guess_at_entry) = (Some(function.add_state(entry)), true);
     function.vector_unit = Some(VectorUnit { bytes: 32, supports: |_, _| true });
-    run_passes(&mut function, passes, Settings { verify: true, ..Settings::default() })?;
+    let mut optimizer = Optimizer::new(Settings { verify: true, ..Settings::default() });
+    optimizer.run(&mut function, passes).map_err(|refusal| refusal.to_string())?;
     let (result, mut expectations) = (function.to_string(), 0);
     for (number, line) in text.lines().enumerate() {
         let value = parsed.lines.iter().find(|entry| entry.0 == number).map(|entry| entry.1);

@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use craton_ir::{Access, Function};
 use craton_layout::BasicType;
-use craton_passes::{PASSES, Settings, run_passes};
+use craton_passes::{Optimizer, PASSES, Settings};
 use proptest::prelude::ProptestConfig;
 
 use crate::evaluator;
@@ -66,8 +66,8 @@ fn check(seed: u64, depth: u32) {
     let after = |passes: usize| {
         let mut function = original.clone();
         let outcome = catch_unwind(AssertUnwindSafe(|| {
-            run_passes(&mut function, &PASSES[..passes], Settings { verify: true, ..Settings::default() })
-                .expect("the IR is well formed");
+            let mut optimizer = Optimizer::new(Settings { verify: true, ..Settings::default() });
+            optimizer.run(&mut function, &PASSES[..passes]).expect("the checker accepts it");
             compare(&function, &program, seed);
         }));
         (function, outcome.is_ok())
