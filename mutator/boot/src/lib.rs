@@ -35,6 +35,18 @@ fn finish_cache() {
     }
 }
 
+/// Without an image, the file is still written, so that later runs do not try again.
+fn make_snapshot(thread: &'static Thread) -> ! {
+    let Some(cache) = &vm().cache else { fail("the cache cannot be used") };
+    let made = craton_snapshot::make(thread, cache);
+    if let Err(reason) = &made {
+        to_stderr!("craton: cannot make the boot snapshot: {reason}");
+    }
+    let written = cache.finish().inspect_err(|error| to_stderr!("craton: cannot write the boot snapshot: {error}"));
+    // SAFETY: the call is sound at any time. What `Vm::halt` does first needs classes that are no longer initialized.
+    unsafe { libc::_exit((made.is_err() || written.is_err()).into()) }
+}
+
 fn run_main(options: VmOptions, services: Services) {
     let layers = Layers {
         agents: &craton_instrument::JavaAgents,
@@ -53,6 +65,9 @@ fn run_main(options: VmOptions, services: Services) {
     if let Err(thrown) = thread.scope(|| library::start(thread)) {
         library::report_failure(thread, thread.catch(thrown));
         vm.halt(1);
+    }
+    if vm.options.makes_boot_snapshot {
+        make_snapshot(thread);
     }
     let status = thread.scope(|| program::run(thread)).unwrap_or_else(|thrown| {
         thread.report_uncaught(thread.catch(thrown));

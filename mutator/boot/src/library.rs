@@ -7,8 +7,14 @@ const SYSTEM: &str = "java/lang/System";
 
 pub fn start(thread: &'static Thread) -> JavaResult<()> {
     let initialize = |names: &[&str]| names.iter().try_for_each(|name| thread.initialize(thread.boot_class(name)?));
-    thread.load_basic_classes()?;
+    let is_restored = craton_snapshot::restore(thread)?;
+    if !is_restored {
+        thread.load_basic_classes()?;
+    }
     craton_jdk::start(thread)?;
+    if is_restored {
+        craton_snapshot::resume(thread)?;
+    }
     initialize(&["java/lang/String", SYSTEM, "java/lang/Class", "java/lang/ThreadGroup"])?;
     thread.become_main()?;
     initialize(&["java/lang/Module", "java/lang/reflect/Method", "java/lang/ref/Finalizer"])?;

@@ -9,6 +9,7 @@ mod card_table;
 mod clock;
 mod heap;
 mod housekeeper;
+mod image;
 mod major;
 mod memory;
 mod old;

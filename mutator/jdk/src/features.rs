@@ -3,12 +3,17 @@
 use craton_native::{NativeClass, natives};
 use craton_runtime::{Handle, Thread, vm};
 
-/// No class data archive is in use or being written, so nothing comes from one.
+/// `CDS.IS_DUMPING_STATIC_ARCHIVE`, under which the module system keeps its graph in a static field.
+const IS_DUMPING_STATIC_ARCHIVE: i32 = 1 << 2;
+
+/// The boot snapshot keeps whole classes initialized, so there is nothing to fill in later.
 pub const CDS: NativeClass = natives!("jdk/internal/misc/CDS" {
-    "getCDSConfigStatus" => |_: &Thread| 0i32,
+    "getCDSConfigStatus" => |_: &Thread| if vm().options.makes_boot_snapshot { IS_DUMPING_STATIC_ARCHIVE } else { 0 },
     "getRandomSeedForDumping" => |_: &Thread| 0i64,
     "initializeFromArchive" => |_: &Thread, _: Option<Handle>| (),
-    "needsClassInitBarrier0" => |_: &Thread, _: Option<Handle>| false,
+    "needsClassInitBarrier0" => |_: &Thread, class: Handle| {
+        vm().options.makes_boot_snapshot && craton_snapshot::is_initialized_anew(class.as_class())
+    },
 });
 
 pub const PREVIEW: NativeClass = natives!("jdk/internal/misc/PreviewFeatures" {

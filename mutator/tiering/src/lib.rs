@@ -34,7 +34,9 @@ pub fn create(options: &VmOptions) -> &'static dyn Tiering {
     let thresholds = Thresholds::of(options.tiers);
     let queue = Queue::new(thresholds.service_start);
     let (histories, supplier) = Default::default();
-    Box::leak(Box::new(Policy { mode: options.tiers, thresholds, histories, queue, supplier }))
+    // The boot snapshot holds no compiled code or profile.
+    let mode = if options.makes_boot_snapshot { TierMode::Interpreter } else { options.tiers };
+    Box::leak(Box::new(Policy { mode, thresholds, histories, queue, supplier }))
 }
 
 /// Saves what later runs can use. The process is about to end.

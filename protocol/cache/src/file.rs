@@ -1,6 +1,7 @@
 //! Reads one cache file.
 //!
-//! Invariant: bytes are copied out of the file and then checked, so a change to it at any time is noticed and harmless.
+//! Invariant: no byte is given out unchecked. Those that are copied are checked afterwards, so a change to the file at
+//! any time is noticed and harmless.
 
 use std::fs::File;
 use std::io;
@@ -8,6 +9,7 @@ use std::os::unix::fs::FileExt;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use memmap2::{Advice, MmapMut, MmapOptions};
 use sha2::{Digest, Sha256};
 
 use crate::format::{ENTRY_BYTES, Entry, HEADER_BYTES, Header, MAGIC, Section, TRAILER_BYTES};
@@ -74,12 +76,21 @@ impl CacheFile {
         self.note(self.contents(section, self.find(section, key)?))
     }
 
-    /// Reads a block that is not compressed straight into `target`, which has its length. After a failure, `target`
-    /// holds anything.
-    pub fn get_into(&self, section: Section, key: Key, target: &mut [u8]) -> bool {
-        let entry =
-            self.find(section, key).filter(|entry| [entry.length, entry.stored_length] == [target.len() as u32; 2]);
-        entry.and_then(|entry| self.note(self.read("block", section, entry.offset, entry.checksum, target))).is_some()
+    /// A private, writable view of a block that is not compressed. Unlike a copy, it is safe only from changes to the
+    /// file that Craton makes, which replace the file.
+    pub fn map(&self, section: Section, key: Key) -> Option<MmapMut> {
+        let Entry { offset, stored_length, checksum: sum, .. } = *self.find(section, key)?;
+        self.note(self.check_bounds("block", section, offset, stored_length as usize))?;
+        // SAFETY: only this user can write the file, and Craton never changes one in place.
+        let pages =
+            unsafe { MmapOptions::new().offset(offset.into()).len(stored_length as usize).map_copy(&self.file) };
+        let pages = pages.ok()?;
+        let _ = pages.advise(Advice::PopulateRead);
+        self.note(if checksum(&pages) == sum {
+            Ok(pages)
+        } else {
+            Err(Damage::Checksum { part: "block", section, offset })
+        })
     }
 
     /// This reads nothing.
@@ -158,22 +169,15 @@ impl CacheFile {
         sum: u32,
         length: usize,
     ) -> Result<Vec<u8>, Damage> {
-        if (offset as usize) < HEADER_BYTES || offset as usize + length + TRAILER_BYTES > self.header.length as usize {
-            return Err(Damage::Bounds { part, section, offset });
-        }
+        self.check_bounds(part, section, offset, length)?;
         let mut bytes = vec![0; length];
-        self.read(part, section, offset, sum, &mut bytes).map(|()| bytes)
+        self.file.read_exact_at(&mut bytes, offset.into())?;
+        if checksum(&bytes) == sum { Ok(bytes) } else { Err(Damage::Checksum { part, section, offset }) }
     }
 
-    fn read(
-        &self,
-        part: &'static str,
-        section: Section,
-        offset: u32,
-        sum: u32,
-        target: &mut [u8],
-    ) -> Result<(), Damage> {
-        self.file.read_exact_at(target, offset.into())?;
-        if checksum(target) == sum { Ok(()) } else { Err(Damage::Checksum { part, section, offset }) }
+    fn check_bounds(&self, part: &'static str, section: Section, offset: u32, length: usize) -> Result<(), Damage> {
+        let fits =
+            offset as usize >= HEADER_BYTES && offset as usize + length + TRAILER_BYTES <= self.header.length as usize;
+        if fits { Ok(()) } else { Err(Damage::Bounds { part, section, offset }) }
     }
 }

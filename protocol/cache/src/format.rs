@@ -21,6 +21,9 @@ pub const MAX_CONTENT_BYTES: usize = 128 << 20;
 /// In [`Section::Names`], what the file is for.
 pub const LABEL: Key = Key(0);
 
+/// The blocks of [`Section::Snapshot`] start at multiples of this, so that they can be mapped.
+pub const BLOCK_ALIGNMENT: usize = 4096;
+
 const COMPRESSION_LEVEL: u8 = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -153,6 +156,9 @@ pub fn encode<'a>(file_key: Key, blocks: impl Iterator<Item = (Section, Key, &'a
     let mut file = vec![0; HEADER_BYTES];
     let mut entries: [Vec<u8>; Section::ALL.len()] = Default::default();
     for (section, key, Stored { bytes, length, age }) in blocks {
+        if section == Section::Snapshot {
+            file.resize(file.len().next_multiple_of(BLOCK_ALIGNMENT), 0);
+        }
         entries[section as usize]
             .extend(record(key, [file.len() as u32, bytes.len() as u32, *length, checksum(bytes), *age]));
         file.extend(bytes);

@@ -17,7 +17,7 @@ mod writer;
 
 pub use file::{CacheFile, Damage};
 pub use folder::Folder;
-pub use format::Section;
+pub use format::{BLOCK_ALIGNMENT, Section};
 pub use key::{Key, build_identity};
 pub use report::{clean, inspect, list};
 pub use session::{Role, Session};

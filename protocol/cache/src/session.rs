@@ -108,7 +108,7 @@ impl Session {
         let Some(mut journal) = self.journal.lock().take() else { return Ok(()) };
         let is_damaged = |file: &Option<CacheFile>| file.as_ref().is_some_and(CacheFile::is_damaged);
         let (Role::Application { label, .. } | Role::Snapshot { label }) = &self.role;
-        if !journal.is_empty() || is_damaged(&self.application) {
+        if !journal.is_empty() || matches!(self.role, Role::Snapshot { .. }) || is_damaged(&self.application) {
             journal.add(Section::Names, LABEL, Change::Put(label.as_bytes()));
             for (section, key) in self.application.iter().flat_map(CacheFile::used) {
                 journal.add(section, key, Change::Keep);

@@ -32,6 +32,7 @@ struct Shared {
     supervisor_changed: Condvar,
     supervisor_ends: Mutex<[u64; Cause::ALL.len()]>,
     has_warned: AtomicBool,
+    preparation: OnceLock<fn() -> io::Result<()>>,
     ledger: OnceLock<Arc<Ledger>>,
     /// The supervisor has been killed because a link took too long.
     is_overdue: AtomicBool,
@@ -71,11 +72,17 @@ impl Services {
         Self::default()
     }
 
+    /// Has `preparation` run before each link is made. It completes the shared memory that services read.
+    pub fn prepare_with(&self, preparation: fn() -> io::Result<()>) {
+        self.0.preparation.get_or_init(|| preparation);
+    }
+
     /// Waits until a fresh instance of the service holds `fds`. An instance that took an earlier link is ended.
     ///
     /// This blocks for a process start at least, so only background threads call it. After an error, which is never
     /// `Disconnected`, a later call may still succeed.
     pub fn connect<S: Service>(&self, fds: &[BorrowedFd]) -> Result<Link<S>, LinkError> {
+        self.0.preparation.get().map_or(Ok(()), |prepare| prepare()).map_err(LinkError::CannotStart)?;
         for _ in 0..CONNECT_ATTEMPTS {
             match self.connect_once::<S>(fds) {
                 Err(LinkError::Disconnected) => {}

@@ -25,6 +25,10 @@ fn linker_method(polymorphic: &Method, descriptor: &MethodDescriptor<'_>) -> Ptr
     })
 }
 
+pub(super) fn adopt_linker_method(method: Ptr<Method>) {
+    LINKER_METHODS.lock().insert((method.name, method.descriptor), method);
+}
+
 fn modifiers(access: Access) -> String {
     let words = [(Access::ABSTRACT, "abstract "), (Access::PROTECTED, "protected "), (Access::PRIVATE, "private ")];
     words.iter().filter(|(flag, _)| access.contains(*flag)).map(|(_, word)| *word).collect()

@@ -1,5 +1,6 @@
 //! Loads, links and initializes classes, and resolves their constant pools (JVMS 5).
 
+mod adoption;
 mod bootstrap;
 mod constraints;
 mod definition;

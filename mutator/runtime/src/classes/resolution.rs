@@ -51,7 +51,7 @@ fn has_illegal_write(class: Ptr<Class>, field: &Field, index: u16) -> bool {
 }
 
 impl Thread {
-    pub(crate) fn resolve_instruction(&self, method: Ptr<Method>, bci: Bci) -> JavaResult<()> {
+    pub fn resolve_instruction(&self, method: Ptr<Method>, bci: Bci) -> JavaResult<()> {
         let class = method.version;
         match decode(&method.code, bci).expect("the instruction is being run").instruction {
             Instruction::Ldc(index) | Instruction::Ldc2(index) => self.resolve_constant(class, index).map(drop),

@@ -81,6 +81,10 @@ impl CodeCache {
         (CODE.start..CODE.start + self.shared.bytes.len()).contains(&pc)
     }
 
+    pub fn shared_bytes(&self) -> usize {
+        self.shared.bytes.len()
+    }
+
     pub fn shared_name(&self, pc: usize) -> Option<&str> {
         self.shared.names.iter().find(|(range, _)| range.contains(&(pc as u32))).map(|(_, name)| name.as_ref())
     }

@@ -6,7 +6,7 @@ use std::io;
 use std::sync::atomic::Ordering;
 
 use craton_abi::calls::RuntimeCall;
-use craton_layout::address_map::{CODE_WRITE_VIEW, NULL_GUARD_BYTES};
+use craton_layout::address_map::{CODE_WRITE_VIEW, METADATA, NULL_GUARD_BYTES};
 use iced_x86::{Decoder, DecoderOptions};
 
 use crate::code::table_entry;
@@ -36,6 +36,10 @@ extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_
     let (address, registers) =
         unsafe { ((*info).si_addr() as usize, &mut (*context.cast::<libc::ucontext_t>()).uc_mcontext.gregs) };
     let (pc, sp) = (registers[libc::REG_RIP as usize] as usize, registers[libc::REG_RSP as usize] as usize);
+    if signal == libc::SIGSEGV && METADATA.contains(&address) && !METADATA.contains(&pc) {
+        // Metadata is read-only just while pages of the boot snapshot move into shared memory.
+        return std::thread::sleep(std::time::Duration::from_micros(50));
+    }
     if let Some(code) = vm().code.find(pc) {
         if signal == libc::SIGILL && code.is_invalid() {
             // Makes it look as if the site's call had been this one.

@@ -128,6 +128,10 @@ impl Thread {
         }))
     }
 
+    pub fn is_interned(&self, string: Handle) -> bool {
+        string.with_string(|coder, bytes| INTERNED.lock().find(self, coder, bytes)).is_some_and(|it| it.is(string))
+    }
+
     pub fn intern_mutf8(&self, text: &[u8]) -> JavaResult<Handle> {
         with_encoded(&mutf8::decode(text), |coder, bytes| {
             let known = INTERNED.lock().find(self, coder, bytes);

@@ -1,0 +1,75 @@
+//! Lays pages of the cache file over the metadata, and moves them into its `memfd` once a service needs to see them.
+//!
+//! Until then the pages are private and copied only when written, so a short program pays for those that it touches.
+//!
+//! Invariant: a thread that writes metadata during the move faults, and the runtime's handler lets it try again.
+
+use std::ffi::c_void;
+use std::io;
+use std::ops::Range;
+use std::sync::Mutex;
+
+use craton_layout::address_map::METADATA;
+use craton_layout::mapping::READ_WRITE;
+use craton_runtime::vm;
+use memmap2::MmapMut;
+use rustix::mm::{Advice, MapFlags, MprotectFlags, MremapFlags, madvise, mmap, mprotect, mremap_fixed};
+
+/// A writer waits for no more than the copying of this many bytes.
+const STEP_BYTES: usize = 1 << 20;
+
+static PRIVATE: Mutex<Vec<Range<usize>>> = Mutex::new(Vec::new());
+
+/// # Safety
+/// The pages at `to` are metadata that has not been used yet, or has the content of those at `from`, which the caller owns.
+unsafe fn replace(to: Range<usize>, from: *mut c_void) -> io::Result<()> {
+    // SAFETY: by the caller's promise.
+    unsafe {
+        madvise(from, to.len(), Advice::LinuxDontFork)?;
+        mremap_fixed(from, to.len(), to.len(), MremapFlags::MAYMOVE, to.start as *mut c_void)?;
+    }
+    Ok(())
+}
+
+/// # Safety
+/// No metadata has been used yet, and `start` is where the pages were when they were saved.
+pub unsafe fn lay(start: usize, mut pages: MmapMut) -> io::Result<()> {
+    let range = start..start + pages.len();
+    // SAFETY: by the caller's promise.
+    unsafe { replace(range.clone(), pages.as_mut_ptr().cast()) }?;
+    std::mem::forget(pages);
+    PRIVATE.lock().expect("a panic ends the process").push(range);
+    Ok(())
+}
+
+/// On success, the `memfd` holds all metadata. After a failure, a later call goes on where this one has stopped.
+pub fn share() -> io::Result<()> {
+    let mut private = PRIVATE.lock().expect("a panic ends the process");
+    while let Some(range) = private.last_mut() {
+        while range.start < range.end {
+            let step = range.start..range.end.min(range.start + STEP_BYTES);
+            share_pages(step.clone())?;
+            range.start = step.end;
+        }
+        private.pop();
+    }
+    Ok(())
+}
+
+fn share_pages(range: Range<usize>) -> io::Result<()> {
+    let (start, offset) = (range.start as *mut c_void, (range.start - METADATA.start) as u64);
+    // SAFETY: the new mapping is this function's own. No thread can change the pages between the copy and its taking
+    // their place, and readers see the same bytes in both.
+    unsafe {
+        let flags = MapFlags::SHARED | MapFlags::POPULATE;
+        let shared = mmap(std::ptr::null_mut(), range.len(), READ_WRITE, flags, vm().metadata, offset)?;
+        let moved = mprotect(start, range.len(), MprotectFlags::READ).map_err(io::Error::from).and_then(|()| {
+            shared.copy_from_nonoverlapping(start, range.len());
+            replace(range.clone(), shared)
+        });
+        if moved.is_err() {
+            mprotect(start, range.len(), MprotectFlags::READ | MprotectFlags::WRITE)?;
+        }
+        moved
+    }
+}
