@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 use std::sync::{Arc, OnceLock};
 
-use craton_tests::{Outcome, classes, craton, files_below, jdk_tool, tests_folder};
+use craton_tests::{Outcome, classes, craton, files_below, jdk_tool, snapshot_cache, tests_folder};
 use libtest_mimic::{Arguments, Failed, Trial};
 
 /// A prime, so that the collections do not fall in step with a loop's allocations.
@@ -23,11 +23,19 @@ struct Mode {
 const HOTSPOT: Mode =
     Mode { name: "hotspot", command: |_| with(jdk_tool("java"), &["-XX:-OmitStackTraceInFastThrow"]) };
 
-const MODES: [Mode; 7] = [
+const MODES: [Mode; 8] = [
     HOTSPOT,
     Mode { name: "interpreter", command: |_| with(craton(), &["-Xint"]) },
     Mode { name: "baseline", command: |_| with(craton(), &["-XX:TieredStopAtLevel=1"]) },
     Mode { name: "tiered", command: |_| craton() },
+    Mode {
+        name: "snapshot",
+        command: |_| {
+            let mut command = craton();
+            command.env("CRATON_CACHE_DIR", snapshot_cache());
+            command
+        },
+    },
     Mode { name: "eager", command: |_| with(craton(), &["-Xcomp", "--verify-ir"]) },
     Mode { name: "avx2", command: |_| with(craton(), &["-Xcomp", "-XX:UseAVX=2"]) },
     Mode {

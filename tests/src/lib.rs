@@ -67,6 +67,18 @@ pub fn craton() -> Command {
     run_command(&CRATON)
 }
 
+/// A cache that starts out with a boot snapshot for the default options, and nothing else.
+pub fn snapshot_cache() -> &'static Path {
+    static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
+        let folder = target_folder().join("snapshot-cache");
+        let _ = fs::remove_dir_all(&folder);
+        Outcome::of(craton().args(["--make-boot-snapshot", "-version"]).env("CRATON_CACHE_DIR", &folder))
+            .assert_success();
+        folder
+    });
+    &FOLDER
+}
+
 fn run_command(executable: &Path) -> Command {
     let mut command = isolated(executable);
     command.arg("run").env("CRATON_JDK", &*JDK);

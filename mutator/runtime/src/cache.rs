@@ -59,13 +59,7 @@ fn flags(options: &VmOptions) -> impl Iterator<Item = &'static str> {
 }
 
 fn snapshot_command(options: &VmOptions) -> Vec<OsString> {
-    let fixed = [
-        "run".into(),
-        "--make-boot-snapshot".into(),
-        "-Xmn64m".into(),
-        "--jdk".into(),
-        options.jdk_home.clone().into(),
-    ];
+    let fixed = ["run".into(), "--make-boot-snapshot".into(), "--jdk".into(), options.jdk_home.clone().into()];
     fixed.into_iter().chain(flags(options).map(OsString::from)).chain(["-version".into()]).collect()
 }
 

@@ -13,6 +13,8 @@ mod key;
 mod merge;
 mod report;
 mod session;
+#[cfg(test)]
+mod tests;
 mod writer;
 
 pub use file::{CacheFile, Damage};

@@ -1,0 +1,80 @@
+//! Tests of the files, which go through the journal and the merge as a writer does.
+
+use std::fs::{self, File};
+use std::time::{Duration, SystemTime};
+
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+use tempfile::TempDir;
+
+use crate::journal::{Change, Journal};
+use crate::merge::merge;
+use crate::{Folder, Key, Section};
+
+const FILE: Key = Key(7);
+
+fn folder() -> (TempDir, Folder) {
+    let parent = TempDir::new().unwrap();
+    let folder = Folder::open_or_create(&parent.path().join("cache")).unwrap();
+    (parent, folder)
+}
+
+fn write<'a>(folder: &Folder, changes: impl IntoIterator<Item = (Section, Key, Change<'a>)>) {
+    let mut journal = Journal::default();
+    changes.into_iter().for_each(|(section, key, change)| journal.add(section, key, change));
+    merge(folder, FILE, journal.finish().unwrap()).unwrap();
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 64, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn a_block_is_read_as_it_was_put_or_after_damage_not_at_all(
+        blocks in prop::collection::vec((0..Section::ALL.len(), prop::collection::vec(0..4u8, 1..600)), 1..12),
+        place: prop::sample::Index,
+        truncates: bool,
+    ) {
+        let (_parent, folder) = folder();
+        let blocks: Vec<_> = blocks.iter().zip(0..).map(|((section, bytes), key)| (Section::ALL[*section], Key(key), bytes)).collect();
+        write(&folder, blocks.iter().map(|&(section, key, bytes)| (section, key, Change::Put(bytes))));
+        let file = folder.read(FILE).unwrap();
+        prop_assert!(file.verify().is_ok());
+        prop_assert!(blocks.iter().all(|&(section, key, bytes)| file.get(section, key).as_ref() == Some(bytes)));
+
+        let path = folder.files().unwrap().remove(0).path;
+        let mut bytes = fs::read(&path).unwrap();
+        let place = place.index(bytes.len());
+        if truncates { bytes.truncate(place) } else { bytes[place] ^= 0x10 }
+        fs::write(path, bytes).unwrap();
+        if let Ok(file) = folder.read(FILE) {
+            prop_assert!(file.verify().is_err());
+            for (section, key, bytes) in blocks {
+                prop_assert!(file.get(section, key).is_none_or(|read| read == *bytes));
+                prop_assert!(section != Section::Snapshot || file.map(section, key).is_none_or(|read| read[..] == bytes[..]));
+            }
+        }
+    }
+}
+
+#[test]
+fn rewrites_keep_the_blocks_in_use_and_drop_the_others() {
+    let (_parent, folder) = folder();
+    write(&folder, [1, 2, 3].map(|key| (Section::Code, Key(key), Change::Put(b"code"))));
+    write(&folder, [(Section::Code, Key(3), Change::Remove)]);
+    let keys = || folder.read(FILE).unwrap().keys(Section::Code).collect::<Vec<_>>();
+    assert_eq!(keys(), [Key(1), Key(2)]);
+    (0..16).for_each(|_| write(&folder, [(Section::Code, Key(1), Change::Keep)]));
+    assert_eq!(keys(), [Key(1)]);
+}
+
+#[test]
+fn a_full_folder_loses_its_least_recently_used_files() {
+    let (_parent, folder) = folder();
+    for (key, days_unused) in [(1, 2), (2, 3), (3, 1)] {
+        folder.replace(Key(key), &[0; 100], 1000).unwrap();
+        let path = folder.files().unwrap().into_iter().find(|file| file.key == Key(key)).unwrap().path;
+        File::open(path).unwrap().set_modified(SystemTime::now() - Duration::from_secs(days_unused * 86_400)).unwrap();
+    }
+    folder.replace(Key(4), &[0; 100], 350).unwrap();
+    assert_eq!(folder.files().unwrap().iter().map(|file| file.key.0).collect::<Vec<_>>(), [4, 3, 1]);
+}

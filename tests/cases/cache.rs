@@ -1,0 +1,133 @@
+//! The cache as a user meets it: the boot snapshot, damage, privacy, and the commands.
+
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use craton_tests::{
+    Outcome, Running, classes, craton, eventually, files_below, jdk_tool, snapshot_cache, tests_folder,
+};
+use tempfile::TempDir;
+
+const FROM_SNAPSHOT: &str = "[cache] starting from the boot snapshot";
+
+fn surroundings(mut command: Command, options: &[&str]) -> Command {
+    command.arg("--add-opens=java.base/java.util.concurrent=ALL-UNNAMED").args(options);
+    command.arg("-cp").arg(classes(&tests_folder().join("fixtures/cache"))).arg("Surroundings");
+    command
+}
+
+fn cached(folder: &Path, options: &[&str]) -> Command {
+    let mut command = craton();
+    command.env("CRATON_CACHE_DIR", folder).arg("--log=cache");
+    surroundings(command, options)
+}
+
+fn expected(options: &[&str]) -> String {
+    Outcome::of(&mut surroundings(jdk_tool("java"), options)).assert_success()
+}
+
+/// Checks the output, and tells whether the run has started from the snapshot.
+#[track_caller]
+fn check(outcome: Outcome, expected: &str) -> bool {
+    let used_snapshot = outcome.stderr.contains(FROM_SNAPSHOT);
+    assert_eq!(outcome.assert_success(), expected);
+    used_snapshot
+}
+
+/// A private folder with a copy of the snapshot, and that copy.
+fn copy_of_snapshot() -> (TempDir, PathBuf) {
+    let original =
+        files_below(snapshot_cache(), "craton").into_iter().max_by_key(|file| file.metadata().unwrap().len());
+    let (original, folder) = (original.unwrap(), TempDir::with_prefix("cache é ").unwrap());
+    let copy = folder.path().join(original.file_name().unwrap());
+    fs::copy(original, &copy).unwrap();
+    (folder, copy)
+}
+
+fn cache_command(folder: &Path, word: &str) -> String {
+    let mut command = Command::new(craton().get_program());
+    Outcome::of(command.args(["cache", word]).env("CRATON_CACHE_DIR", folder)).assert_success()
+}
+
+#[test]
+fn the_snapshot_carries_over_nothing_of_its_surroundings() {
+    let place = TempDir::new().unwrap();
+    let settings: [&[&str]; 3] = [
+        &["-Dcolour=red", "-Duser.language=tr", "-Duser.country=TR", "-XX:ActiveProcessorCount=7"],
+        &["-Dfile.encoding=ISO-8859-1", "-Duser.language=de", "--limit-modules=java.base,jdk.localedata"],
+        &["--add-modules=ALL-SYSTEM", "-Djava.locale.providers=CLDR", "-ea"],
+    ];
+    for options in settings {
+        let expected = Outcome::of(surroundings(jdk_tool("java"), options).current_dir(&place)).assert_success();
+        assert!(check(Outcome::of(cached(snapshot_cache(), options).current_dir(&place)), &expected), "{options:?}");
+    }
+}
+
+#[test]
+fn the_order_of_sets_still_differs_between_runs() {
+    let order = || Outcome::of(cached(snapshot_cache(), &[]).arg("order")).assert_success();
+    let first = order();
+    assert!((0..20).any(|_| order() != first));
+}
+
+#[test]
+fn options_that_configure_its_classes_pass_over_the_snapshot() {
+    for option in ["-esa", "-ea:java.util...", "-Djava.lang.Integer.IntegerCache.high=1000", "-Xmx12m"] {
+        assert!(!check(Outcome::of(&mut cached(snapshot_cache(), &[option])), &expected(&[option])), "{option}");
+    }
+}
+
+#[test]
+fn a_damaged_snapshot_changes_no_result() {
+    let expected = expected(&[]);
+    let sound = fs::read(copy_of_snapshot().1).unwrap();
+    let flipped = |at: usize| [&sound[..at], &[!sound[at]], &sound[at + 1..]].concat();
+    let places = [20, 4200, sound.len() / 5, sound.len() / 2, sound.len() / 10 * 9];
+    for bytes in places.map(flipped).into_iter().chain([sound[..sound.len() / 2].to_vec(), Vec::new()]) {
+        let (folder, file) = copy_of_snapshot();
+        fs::write(file, bytes).unwrap();
+        assert!(!check(Outcome::of(&mut cached(folder.path(), &[])), &expected));
+    }
+}
+
+#[test]
+fn runs_at_once_leave_one_snapshot_which_can_be_listed_and_removed() {
+    let (parent, expected) = (TempDir::new().unwrap(), expected(&[]));
+    let folder = parent.path().join("new cache");
+    let runs: Vec<_> = (0..8).map(|_| Running::start(&mut cached(&folder, &[]))).collect();
+    runs.into_iter().for_each(|run| _ = check(run.finish(), &expected));
+    // On a busy machine a writer runs out of time, and a later run starts another.
+    let mut polls = 0..;
+    eventually("the snapshot", || {
+        let is_due = polls.next().is_some_and(|poll| poll % 200 == 199);
+        (is_due && check(Outcome::of(&mut cached(&folder, &[])), &expected)).then_some(())
+    });
+    assert_eq!(folder.metadata().unwrap().permissions().mode() & 0o777, 0o700);
+    assert_eq!(cache_command(&folder, "list").matches("the boot snapshot of").count(), 1);
+    fs::write(folder.join("notes.txt"), "not Craton's").unwrap();
+    assert!(cache_command(&folder, "clean").starts_with("Removed "));
+    assert!(folder.join("notes.txt").exists());
+}
+
+#[test]
+fn a_cache_that_others_can_write_is_ignored() {
+    let expected = expected(&[]);
+    for (folder_mode, file_mode, is_used) in [(0o755, 0o444, true), (0o777, 0o600, false), (0o700, 0o620, false)] {
+        let (folder, file) = copy_of_snapshot();
+        fs::set_permissions(&folder, Permissions::from_mode(folder_mode)).unwrap();
+        fs::set_permissions(file, Permissions::from_mode(file_mode)).unwrap();
+        assert_eq!(check(Outcome::of(&mut cached(folder.path(), &[])), &expected), is_used);
+    }
+}
+
+#[test]
+fn no_cache_neither_reads_nor_writes() {
+    let (parent, expected) = (TempDir::new().unwrap(), expected(&[]));
+    let absent = parent.path().join("cache");
+    for folder in [snapshot_cache(), &absent] {
+        assert!(!check(Outcome::of(&mut cached(folder, &["--no-cache"])), &expected));
+    }
+    assert!(!absent.exists());
+}
