@@ -5,6 +5,7 @@
 
 mod loading;
 mod miss;
+mod obstacle;
 mod profiles;
 mod record;
 mod renaming;
@@ -17,10 +18,10 @@ mod waiting;
 
 use std::collections::{BTreeMap, VecDeque};
 
-use craton_abi::code::CompiledMethod;
 use craton_cache::Session;
 use craton_jit_protocol::{Observation, Read, Task};
 use craton_layout::{BasicType, Class, Ptr};
+use craton_maps::PackedMethod;
 use craton_runtime::{Handle, Thread};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -39,7 +40,7 @@ pub trait Installer {
     /// The archive has code for the task, and will call `conclude` unless its premises never hold.
     fn expect(&self, task: Task);
 
-    fn install(&self, thread: &Thread, task: Task, compiled: CompiledMethod) -> Result<(), Miss>;
+    fn install(&self, thread: &Thread, task: Task, compiled: PackedMethod) -> Result<(), Miss>;
 
     fn conclude(&self, task: Task, outcome: Result<(), Miss>);
 }
@@ -48,10 +49,24 @@ pub trait Installer {
 pub struct Stats {
     /// Installations of saved code.
     pub cached_methods: u64,
+    /// The part of them that is optimized code.
+    pub cached_optimized_methods: u64,
     /// Saved code of linked classes that has not been installed.
     pub cache_misses: BTreeMap<Miss, u64>,
     pub saved_methods: u64,
     pub unsaved_methods: BTreeMap<Refusal, u64>,
+}
+
+impl Stats {
+    fn count(&mut self, task: Task, outcome: Result<(), Miss>) {
+        match outcome {
+            Ok(()) => {
+                self.cached_methods += 1;
+                self.cached_optimized_methods += u64::from(matches!(task, Task::Optimize { .. }));
+            }
+            Err(miss) => *self.cache_misses.entry(miss).or_default() += 1,
+        }
+    }
 }
 
 pub struct Archive {
@@ -66,8 +81,13 @@ struct State {
     roster: Roster,
     dossiers: FxHashMap<Ptr<Class>, Dossier>,
     /// Classes that have saved code, and cannot take it yet.
-    unlinked: VecDeque<Ptr<Class>>,
-    candidates: VecDeque<Candidate>,
+    unlinked: Vec<Ptr<Class>>,
+    /// Classes whose saved code is about to be read.
+    linked: VecDeque<Ptr<Class>>,
+    /// Each has met an obstacle.
+    waiting: Vec<Candidate>,
+    /// These are about to be tried.
+    due: VecDeque<Candidate>,
     /// Classes whose saved profiles have not been looked for.
     unrestored: Vec<Ptr<Class>>,
     rows: Vec<Row>,
@@ -104,7 +124,7 @@ impl Archive {
     }
 
     /// Saves code that has just been installed. The thread is running, and the observations name real classes.
-    pub fn save(&self, task: Task, compiled: CompiledMethod, observations: &[Observation]) {
+    pub fn save(&self, task: Task, compiled: PackedMethod, observations: &[Observation]) -> Option<Refusal> {
         let state = &mut *self.state.lock();
         self.catch_up(state);
         let users: Vec<_> = saving::sources(&compiled).map(|method| method.class).collect();
@@ -112,16 +132,17 @@ impl Archive {
         // Naming may have met classes that were not yet enlisted.
         self.catch_up(state);
         users.into_iter().for_each(|class| _ = state.change_dossier(class));
-        let saved = saved.and_then(|(record, maps)| {
+        let saved = saved.and_then(|record| {
             let place = Purpose::of(task).zip(state.change_dossier(task.method().class));
             let (purpose, dossier) = place.ok_or(Refusal::Unrepeatable)?;
-            dossier.shelf.add(purpose, self.store.put_code(task, record, &maps));
+            dossier.shelf.add(purpose, self.store.put_code(task, record));
             Ok(())
         });
         match saved {
             Ok(()) => state.stats.saved_methods += 1,
             Err(refusal) => *state.stats.unsaved_methods.entry(refusal).or_default() += 1,
         }
+        saved.err()
     }
 
     /// Names the new classes, and looks for their shelves. Returns whether there were any.
@@ -132,7 +153,7 @@ impl Archive {
             let id = state.roster.id_of(class).expect("an arrival has a name");
             if let Some(shelf) = self.store.shelf(id) {
                 state.dossiers.insert(class, Dossier { id, shelf, has_changed: false });
-                state.unlinked.push_back(class);
+                state.unlinked.push(class);
                 state.unrestored.push(class);
             }
         }
@@ -168,7 +189,10 @@ impl Archive {
         state.roster.forget(unloaded);
         state.unlinked.retain(|class| !class.is_unloaded());
         state.unrestored.retain(|class| !class.is_unloaded());
-        state.candidates.retain(|candidate| !candidate.task.method().class.is_unloaded());
+        state.linked.retain(|class| !class.is_unloaded());
+        state.due.extend(state.waiting.extract_if(.., |candidate| candidate.obstacle.names_unloaded_class()));
+        state.due.retain(|candidate| !candidate.task.method().class.is_unloaded());
+        state.waiting.retain(|candidate| !candidate.task.method().class.is_unloaded());
         state.rows.retain(|row| !row.method.class.is_unloaded());
     }
 
@@ -189,7 +213,9 @@ impl Archive {
     pub fn stats(&self) -> Stats {
         let state = self.state.lock();
         let mut stats = state.stats.clone();
-        state.candidates.iter().for_each(|candidate| *stats.cache_misses.entry(candidate.miss).or_default() += 1);
+        for candidate in state.waiting.iter().chain(&state.due) {
+            *stats.cache_misses.entry(candidate.obstacle.miss()).or_default() += 1;
+        }
         stats
     }
 }

@@ -5,29 +5,32 @@
 
 use std::sync::atomic::Ordering::Acquire;
 
-use craton_abi::code::{CompiledMethod, Fact, ObjectId};
+use craton_abi::code::{Fact, ObjectId};
 use craton_jit_protocol::Object;
 use craton_layout::{BasicType, Class, ClassState, Field, Method, Ptr, Shape, Symbol, Use};
-use craton_maps::Packed;
+use craton_maps::PackedMethod;
 use craton_runtime::{Handle, Thread, Value};
 
 use crate::miss::Miss;
+use crate::obstacle::{Obstacle, ready_bits};
 use crate::record::{ClassNumber, Content, MethodName, MethodNumber, Outcome, Place, Premise, Record};
 use crate::renaming::{Renamer, number_of, rename};
-use crate::roster::Roster;
+use crate::roster::{ClassName, Roster};
 use crate::saving::holds_reference;
 use crate::values::field_at;
 
-type Checked<T = ()> = Result<T, Miss>;
+type Checked<T = ()> = Result<T, Obstacle>;
 
-fn require(holds: bool, otherwise: Miss) -> Checked {
-    holds.then_some(()).ok_or(otherwise)
+const UNRESOLVED: Obstacle = Obstacle::Passing(Miss::Unresolved);
+
+fn require(holds: bool, otherwise: impl Into<Obstacle>) -> Checked {
+    if holds { Ok(()) } else { Err(otherwise.into()) }
 }
 
 pub struct Checker<'a> {
-    pub thread: &'a Thread,
-    pub roster: &'a Roster,
-    pub record: &'a Record,
+    thread: &'a Thread,
+    record: &'a Record,
+    classes: Vec<Ptr<Class>>,
 }
 
 /// What the numbers of a record stand for in this run. It lasts until the thread's handles are released.
@@ -37,102 +40,107 @@ pub struct Bindings {
     objects: Vec<ObjectId>,
 }
 
-impl Checker<'_> {
-    /// `obstacle` is the condition to try first, and becomes the one that fails. `changed` gets a field whose value is
-    /// not the saved one.
-    pub fn check(&self, obstacle: &mut usize, changed: &dyn Fn(&Field, u64)) -> Checked<Bindings> {
+fn find_class(thread: &Thread, roster: &Roster, name: ClassName) -> Checked<Ptr<Class>> {
+    let base = roster.find(name.base).ok_or(Obstacle::Absent(name.base))?;
+    require(base.next_version.get().is_none(), Miss::Redefined)?;
+    let array_of = |element: Ptr<Class>| {
+        let create = || thread.mirror_if_loaded(element).and_then(|_| thread.quietly(|| thread.array_class(element)));
+        element.array_class.get().or_else(create)
+    };
+    (0..name.dimensions).try_fold(base, |element, _| array_of(element)).ok_or(Obstacle::Passing(Miss::ClassNotLoaded))
+}
+
+impl<'a> Checker<'a> {
+    pub fn new(thread: &'a Thread, roster: &Roster, record: &'a Record) -> Checked<Checker<'a>> {
+        let mut classes = Vec::with_capacity(record.classes.len());
+        for &name in &record.classes {
+            classes.push(find_class(thread, roster, name)?);
+        }
+        Ok(Checker { thread, record, classes })
+    }
+
+    /// `first` is the premise to try first, and becomes the one that fails. `changed` gets a field whose value is not the
+    /// saved one.
+    pub fn check(self, first: &mut usize, changed: &dyn Fn(&Field, u64)) -> Checked<Bindings> {
         let record = self.record;
-        let count = record.classes.len() + record.compiled.facts.len() + record.premises.len();
-        for index in (*obstacle..count).chain(0..*obstacle) {
-            self.check_condition(index).inspect_err(|_| *obstacle = index)?;
+        record.compiled.facts.iter().try_for_each(|&fact| self.check_fact(fact))?;
+        for index in (*first..record.premises.len()).chain(0..*first) {
+            self.check_premise(record.premises[index]).inspect_err(|_| *first = index)?;
         }
         let mut objects = Vec::new();
         for &(place, content) in &record.constants {
             self.check_constant(place, content, &mut objects, changed)?;
         }
+        // The roster holds classes weakly, and code that merely waits must not keep them from being unloaded.
+        self.classes.iter().filter(|it| it.is_unloadable()).for_each(|&class| _ = self.thread.mirror_if_loaded(class));
         Ok(Bindings {
-            classes: (0..record.classes.len() as u32).map(|number| self.class(number)).collect::<Checked<_>>()?,
             methods: (0..record.methods.len() as u32).map(|number| self.method(number)).collect::<Checked<_>>()?,
             objects: objects.into_iter().map(|object| self.thread.object_id(object)).collect(),
+            classes: self.classes,
         })
     }
 
-    fn check_condition(&self, index: usize) -> Checked {
-        let Record { classes, compiled, premises, .. } = self.record;
-        let Some(index) = index.checked_sub(classes.len()) else { return self.class(index as u32).map(drop) };
-        match index.checked_sub(compiled.facts.len()).map(|index| premises[index]) {
-            None => self.check_fact(compiled.facts[index]),
-            Some(Premise::Entry { class, index, ready, outcome }) => {
+    fn check_premise(&self, premise: Premise) -> Checked {
+        match premise {
+            Premise::Entry { class, index, ready, outcome } => {
                 self.check_entry(self.class(class)?, index, Use::from_bits_retain(ready), outcome)
             }
-            Some(Premise::Name { context, found }) => {
-                let (loader, expected) = (self.class(context)?.loader, self.class(found)?);
-                let known = loader.find_class(expected.name);
-                let found = known.or_else(|| self.thread.quietly(|| self.thread.load_class(loader, &expected.name))?);
-                require(found.ok_or(Miss::Unresolved)? == expected, Miss::OtherClass)
+            Premise::Name { context, found } => {
+                let (context, expected) = (self.class(context)?, self.class(found)?);
+                let load = || self.thread.quietly(|| self.thread.load_class(context.loader, &expected.name))?;
+                let found = context.loader.find_class(expected.name).or_else(load);
+                require(found.ok_or(UNRESOLVED)? == expected, Miss::OtherClass)
             }
         }
     }
 
     fn class(&self, number: ClassNumber) -> Checked<Ptr<Class>> {
-        let name = self.record.classes.get(number as usize).ok_or(Miss::Damaged)?;
-        let base = self.roster.find(name.base).ok_or(Miss::ClassNotLoaded)?;
-        require(base.next_version.get().is_none(), Miss::Redefined)?;
-        let array_of = |element: Ptr<Class>| {
-            element.array_class.get().or_else(|| self.thread.quietly(|| self.thread.array_class(element)))
-        };
-        (0..name.dimensions).try_fold(base, |element, _| array_of(element)).ok_or(Miss::ClassNotLoaded)
+        Ok(*self.classes.get(number as usize).ok_or(Miss::Damaged)?)
     }
 
     fn method(&self, number: MethodNumber) -> Checked<Ptr<Method>> {
         match self.record.methods.get(number as usize).ok_or(Miss::Damaged)? {
             &MethodName::Declared { class, index } => {
-                self.class(class)?.methods.get(usize::from(index)).map(Ptr::to).ok_or(Miss::Damaged)
+                Ok(Ptr::to(self.class(class)?.methods.get(usize::from(index)).ok_or(Miss::Damaged)?))
             }
             MethodName::Linker { class, name, descriptor } => {
                 let (class, name, descriptor) = (self.class(*class)?, Symbol::intern(name), Symbol::intern(descriptor));
                 let link = || self.thread.link_method(None, class, name, descriptor, false);
-                self.thread.quietly(link).ok_or(Miss::Unresolved)
+                self.thread.quietly(link).ok_or(UNRESOLVED)
             }
         }
     }
 
     /// Waits for the facts that have yet to come true.
     fn check_fact(&self, fact: Fact) -> Checked {
-        let reaches = |class, state| require(self.class(number_of(class))?.state() >= state, Miss::ClassNotInitialized);
-        match fact {
-            Fact::Initialized(class) => reaches(class, ClassState::Initialized),
-            Fact::OnlyImplementor { implementor, .. } => reaches(implementor, ClassState::Linked),
-            _ => Ok(()),
-        }
+        let (class, state) = match fact {
+            Fact::Initialized(class) => (class, ClassState::Initialized),
+            Fact::OnlyImplementor { implementor, .. } => (implementor, ClassState::Linked),
+            _ => return Ok(()),
+        };
+        let class = self.class(number_of(class))?;
+        require(class.state() >= state, Obstacle::Early(class, state))
     }
 
     fn check_entry(&self, class: Ptr<Class>, index: u16, uses: Use, outcome: Outcome) -> Checked {
         let entry = class.pool.resolved.get(usize::from(index)).ok_or(Miss::Damaged)?;
-        let is_ready = || Use::from_bits_retain(entry.ready.load(Acquire)).contains(uses);
-        let settle = |index: u16, is_settled: &dyn Fn() -> bool, uses| {
-            if !is_settled() {
+        let ready = ready_bits(class, index);
+        let has_target = matches!(outcome, Outcome::Class(_) | Outcome::Member);
+        let is_settled =
+            |ready| Use::from_bits_retain(ready).contains(uses) && (!has_target || entry.target.load(Acquire) != 0);
+        if !is_settled(ready) {
+            // Only Java code links a call site or computes a constant.
+            if !matches!(outcome, Outcome::Adapter(_) | Outcome::Bits(_)) {
                 self.thread.resolve_quietly(class, index, uses);
             }
-            require(is_settled(), Miss::Unresolved)
-        };
+            let ready = ready_bits(class, index);
+            require(is_settled(ready), Obstacle::Unready { class, index, ready })?;
+        }
         match outcome {
-            Outcome::Class(expected) => {
-                let owner = class.pool.member(index).map_or(index, |member| member.owner);
-                let found = || class.pool.resolved(owner).class();
-                settle(owner, &|| found().is_some(), Use::CLASS)?;
-                require(found() == Some(self.class(expected)?), Miss::OtherClass)?;
-                settle(index, &|| is_ready() && entry.target.load(Acquire) != 0, uses)
-            }
-            Outcome::Adapter(expected) => {
-                require(is_ready(), Miss::Unresolved)?;
-                require(entry.method() == Some(self.method(expected)?), Miss::OtherClass)
-            }
-            Outcome::Bits(expected) => {
-                require(is_ready(), Miss::Unresolved)?;
-                require(entry.data() == expected, Miss::OtherValue)
-            }
-            Outcome::Any => settle(index, &is_ready, uses),
+            Outcome::Class(expected) => require(entry.class() == Some(self.class(expected)?), Miss::OtherClass),
+            Outcome::Adapter(expected) => require(entry.method() == Some(self.method(expected)?), Miss::OtherClass),
+            Outcome::Bits(expected) => require(entry.data() == expected, Miss::OtherValue),
+            Outcome::Member | Outcome::Any => Ok(()),
         }
     }
 
@@ -152,7 +160,7 @@ impl Checker<'_> {
             (_, value) if value.bits() == 0 => false,
             (Content::Bits(_), value) => {
                 field_at(described(holder), offset).inspect(|field| changed(field, value.bits()));
-                return Err(Miss::OtherValue);
+                return Err(Miss::OtherValue.into());
             }
             (Content::Method(method), value) => value.bits() == u64::from(self.method(method)?.address()),
             (Content::Mirror(class), Value::Ref(Some(object))) => object.raw() == self.class(class)?.mirror(),
@@ -165,24 +173,23 @@ impl Checker<'_> {
                 let class = self.class(class)?;
                 is_new && object.class() == class && (!class.is_array() || object.length() == length)
             }
-            _ => return Err(Miss::Damaged),
+            _ => return Err(Miss::Damaged.into()),
         };
-        require(holds, Miss::ConstantNotSet)
+        require(holds, Obstacle::Passing(Miss::ConstantNotSet))
     }
 
     /// The holder has the class and length that it had when the place was saved, so it has that place.
     fn locate(&self, place: Place, objects: &[Handle]) -> Checked<(Handle, u32, BasicType)> {
-        let mirror = |class| self.thread.mirror_if_loaded(class).ok_or(Miss::ClassNotLoaded);
         Ok(match place {
-            Place::InMirror { class, offset, basic_type } => (mirror(self.class(class)?)?, offset, basic_type),
+            Place::InMirror { class, offset, basic_type } => (Handle::mirror(self.class(class)?), offset, basic_type),
             Place::InObject { object, offset, basic_type } => {
                 (*objects.get(object as usize).ok_or(Miss::Damaged)?, offset, basic_type)
             }
             Place::Pool { class, index } => {
                 let class = self.class(class)?;
-                require(class.pool.tag(index).is_some() && holds_reference(class, index), Miss::Unresolved)?;
+                require(class.pool.tag(index).is_some() && holds_reference(class, index), UNRESOLVED)?;
                 let offset = class.pool.resolved(index).data() - class.mirror().address() as u64;
-                (mirror(class)?, offset as u32, BasicType::Reference)
+                (Handle::mirror(class), offset as u32, BasicType::Reference)
             }
         })
     }
@@ -197,29 +204,27 @@ pub fn described(object: Handle) -> Object {
 }
 
 impl Bindings {
-    pub fn apply(mut self, mut compiled: CompiledMethod, maps: &Packed) -> Checked<CompiledMethod> {
-        craton_maps::unpack(maps, &mut compiled.tier).map_err(|_| Miss::Damaged)?;
-        rename(&mut compiled, &mut self)?;
-        Ok(compiled)
+    pub fn apply(mut self, compiled: &mut PackedMethod) -> Result<(), Miss> {
+        rename(compiled, &mut self)
     }
 }
 
-fn bind<T: Copy>(table: &[T], number: u32, place: &mut T) -> Checked {
+fn bind<T: Copy>(table: &[T], number: u32, place: &mut T) -> Result<(), Miss> {
     table.get(number as usize).map(|&bound| *place = bound).ok_or(Miss::Damaged)
 }
 
 impl Renamer for Bindings {
     type Error = Miss;
 
-    fn class(&mut self, class: &mut Ptr<Class>) -> Checked {
+    fn class(&mut self, class: &mut Ptr<Class>) -> Result<(), Miss> {
         bind(&self.classes, number_of(*class), class)
     }
 
-    fn method(&mut self, method: &mut Ptr<Method>) -> Checked {
+    fn method(&mut self, method: &mut Ptr<Method>) -> Result<(), Miss> {
         bind(&self.methods, number_of(*method), method)
     }
 
-    fn object(&mut self, object: &mut ObjectId) -> Checked {
+    fn object(&mut self, object: &mut ObjectId) -> Result<(), Miss> {
         bind(&self.objects, object.0, object)
     }
 }

@@ -19,15 +19,10 @@ pub enum Miss {
     Redefined,
     /// A later version of the code is installed.
     Superseded,
+    /// The program has ended first.
+    Untried,
     Damaged,
     NoRoom,
-}
-
-impl Miss {
-    /// Whether the program may yet remove the reason.
-    pub(crate) fn may_pass(self) -> bool {
-        matches!(self, Miss::ClassNotLoaded | Miss::ClassNotInitialized | Miss::Unresolved | Miss::ConstantNotSet)
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]

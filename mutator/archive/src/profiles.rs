@@ -8,7 +8,7 @@
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
-use craton_layout::profile::{SiteKind, TYPE_ROWS};
+use craton_layout::profile::{SiteKind, TYPE_ROWS, Trap};
 use craton_layout::{Bci, Class, Method, Ptr};
 use serde::{Deserialize, Serialize};
 
@@ -16,6 +16,8 @@ use crate::roster::{ClassName, Roster};
 
 /// Counts are halved when one exceeds this, as they add up over runs.
 const MAX_COUNT: u32 = 1 << 28;
+/// To the compiler, an entry that has trapped and is still unresolved never resolves. That holds only within a run.
+const LASTING_TRAPS: u16 = !(1 << Trap::Unresolved as u8);
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct ClassProfiles {
@@ -53,7 +55,7 @@ impl ClassProfiles {
         for (index, method) in (0..=u16::MAX).zip(class.methods.pointers()) {
             let mut saved = MethodProfile { index, ..MethodProfile::default() };
             if let Some(traps) = method.state().traps.get() {
-                let bits = (0..=u16::MAX).zip(traps.iter().map(|bits| bits.load(Relaxed)));
+                let bits = (0..=u16::MAX).zip(traps.iter().map(|bits| bits.load(Relaxed) & LASTING_TRAPS));
                 saved.traps = bits.filter(|&(_, bits)| bits != 0).collect();
             }
             profiles.copy_counts(method, &mut saved, roster);

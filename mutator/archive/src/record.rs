@@ -2,8 +2,8 @@
 //!
 //! Invariant: a record is self-contained. Its numbers count from 0 in its own tables, in the order of first use.
 
-use craton_abi::code::CompiledMethod;
 use craton_layout::BasicType;
+use craton_maps::PackedMethod;
 use serde::{Deserialize, Serialize};
 
 use crate::roster::ClassName;
@@ -19,8 +19,8 @@ pub struct Record {
     pub premises: Vec<Premise>,
     /// These are checked last and in order, as they lead from classes to the objects that the code names.
     pub constants: Vec<(Place, Content)>,
-    /// See `renaming`. Its maps are packed, and are blocks of their own.
-    pub compiled: CompiledMethod,
+    /// See `renaming`. The bytes of its maps are blocks of their own.
+    pub compiled: PackedMethod,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -48,8 +48,9 @@ pub enum Premise {
 /// What, with the content of classes, decides all of a resolved entry.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub enum Outcome {
-    /// The class that the entry names, or whose member it names.
     Class(ClassNumber),
+    /// The entry names a field or a method. That of its class is a premise too.
+    Member,
     /// What a call site, or a call of a handle, is linked to.
     Adapter(MethodNumber),
     /// The value of a dynamic constant.
@@ -93,21 +94,25 @@ pub enum Content {
 }
 
 impl Record {
-    /// The machine code comes last, as it is.
+    /// The machine code as it is, the rest, and the length of the code.
     pub fn encode(mut self) -> Vec<u8> {
-        let code = std::mem::take(&mut self.compiled.code);
         let mut last = 0;
         for relocation in &mut self.compiled.relocations {
             relocation.offset = relocation.offset.wrapping_sub(std::mem::replace(&mut last, relocation.offset));
         }
-        let mut bytes = postcard::to_stdvec(&self).expect("plain data can be encoded");
-        bytes.extend(code);
+        let code = std::mem::take(&mut self.compiled.code);
+        let length = code.len() as u32;
+        let mut bytes = postcard::to_extend(&self, code).expect("plain data can be encoded");
+        bytes.extend(length.to_le_bytes());
         bytes
     }
 
-    pub fn decode(bytes: &[u8]) -> Option<Record> {
-        let (mut record, code): (Record, _) = postcard::take_from_bytes(bytes).ok()?;
-        record.compiled.code = code.to_vec();
+    pub fn decode(mut bytes: Vec<u8>) -> Option<Record> {
+        let (parts, length) = bytes.split_last_chunk()?;
+        let length = u32::from_le_bytes(*length) as usize;
+        let mut record: Record = postcard::from_bytes(parts.get(length..)?).ok()?;
+        bytes.truncate(length);
+        record.compiled.code = bytes;
         let mut last = 0u32;
         for relocation in &mut record.compiled.relocations {
             last = last.wrapping_add(relocation.offset);

@@ -2,10 +2,9 @@
 //!
 //! Invariant: the patterns here name every field, so that none can be added to the format without being considered.
 
-use craton_abi::code::{
-    BaselineMaps, CompiledMethod, Constant, Fact, ObjectId, OptimizedMaps, Target, Tier, VirtualObject,
-};
+use craton_abi::code::{Constant, Fact, ObjectId, Target, VirtualObject};
 use craton_layout::{Class, Method, Ptr};
+use craton_maps::{OptimizedOutline, Outline, Packed, PackedMethod};
 
 pub trait Renamer {
     type Error;
@@ -25,14 +24,16 @@ pub fn number_of<T: 'static>(disguised: Ptr<T>) -> u32 {
     disguised.address() - 1
 }
 
-pub fn rename<R: Renamer>(compiled: &mut CompiledMethod, names: &mut R) -> Result<(), R::Error> {
-    let CompiledMethod { method, code: _, relocations, facts, tier } = compiled;
+pub fn rename<R: Renamer>(compiled: &mut PackedMethod, names: &mut R) -> Result<(), R::Error> {
+    let PackedMethod { method, code: _, relocations, facts, outline, maps } = compiled;
+    let Packed { methods, roots: _, debug: _ } = maps;
     names.method(method)?;
     relocations.iter_mut().try_for_each(|relocation| rename_target(&mut relocation.target, names))?;
     facts.iter_mut().try_for_each(|fact| rename_fact(fact, names))?;
-    match tier {
-        Tier::Baseline(BaselineMaps { calls: _, entries: _ }) => Ok(()),
-        Tier::Optimized(maps) => rename_maps(maps, names),
+    methods.iter_mut().try_for_each(|method| names.method(method))?;
+    match outline {
+        Outline::Baseline { entries: _ } => Ok(()),
+        Outline::Optimized(outline) => rename_outline(outline, names),
     }
 }
 
@@ -54,21 +55,10 @@ fn rename_fact<R: Renamer>(fact: &mut Fact, names: &mut R) -> Result<(), R::Erro
     }
 }
 
-fn rename_maps<R: Renamer>(maps: &mut OptimizedMaps, names: &mut R) -> Result<(), R::Error> {
-    let OptimizedMaps {
-        scopes,
-        virtual_objects,
-        constants,
-        frame_size: _,
-        osr_bci: _,
-        sites: _,
-        null_faults: _,
-        references: _,
-        values: _,
-        // Code with kernels is never saved.
-        kernels: _,
-    } = maps;
-    scopes.iter_mut().try_for_each(|scope| names.method(&mut scope.method))?;
+fn rename_outline<R: Renamer>(outline: &mut OptimizedOutline, names: &mut R) -> Result<(), R::Error> {
+    // Code with kernels is never saved.
+    let OptimizedOutline { virtual_objects, constants, frame_size: _, osr_bci: _, null_faults: _, kernels: _ } =
+        outline;
     for VirtualObject { class, length: _, is_cached_box: _, fields: _ } in virtual_objects {
         names.class(class)?;
     }

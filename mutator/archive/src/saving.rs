@@ -4,12 +4,12 @@
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
-use craton_abi::code::{CompiledMethod, Fact, ObjectId, Tier};
+use craton_abi::code::{Fact, ObjectId};
 use craton_bytecode::{Instruction, instructions};
 use craton_jit_protocol::{Answer, Object, Observation, Read};
 use craton_layout::address_map::METHODS;
 use craton_layout::{BasicType, Class, Dispatch, Field, FieldFlags, Method, MethodFlags, Ptr, Resolved, Tag};
-use craton_maps::Packed;
+use craton_maps::PackedMethod;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::miss::Refusal::{self, RunTimeData, Unrepeatable};
@@ -27,17 +27,15 @@ struct Saver<'a> {
     object_numbers: FxHashMap<ObjectId, ObjectNumber>,
     /// Literals and the JDK's tables, whose contents are no data of the program.
     public_objects: FxHashSet<ObjectId>,
+    /// The class entries that are among the premises for the sake of members.
+    owners: FxHashSet<(ClassNumber, u16)>,
     premises: Vec<Premise>,
     constants: Vec<(Place, Content)>,
 }
 
-pub fn save(
-    roster: &mut Roster,
-    mut compiled: CompiledMethod,
-    observations: &[Observation],
-) -> Result<(Record, Packed), Refusal> {
-    let (classes, class_numbers, methods, method_numbers, object_numbers, public_objects, premises, constants) =
-        Default::default();
+pub fn save(roster: &mut Roster, mut compiled: PackedMethod, observations: &[Observation]) -> Result<Record, Refusal> {
+    let (classes, class_numbers, methods, method_numbers) = Default::default();
+    let (object_numbers, public_objects, owners, premises, constants) = Default::default();
     let mut saver = Saver {
         roster,
         classes,
@@ -46,28 +44,28 @@ pub fn save(
         method_numbers,
         object_numbers,
         public_objects,
+        owners,
         premises,
         constants,
     };
-    match &compiled.tier {
-        Tier::Baseline(_) => baseline_observations(&compiled).into_iter().try_for_each(|it| saver.add(it))?,
-        Tier::Optimized(maps) if !maps.kernels.is_empty() => return Err(Unrepeatable),
-        Tier::Optimized(_) => observations.iter().try_for_each(|&it| saver.add(it))?,
+    match compiled.outline.optimized() {
+        None => baseline_observations(&compiled).into_iter().try_for_each(|it| saver.add(it))?,
+        Some(outline) if !outline.kernels.is_empty() => return Err(Unrepeatable),
+        Some(_) => observations.iter().try_for_each(|&it| saver.add(it))?,
     }
     rename(&mut compiled, &mut saver)?;
-    let maps = craton_maps::pack(&mut compiled.tier);
     let Saver { classes, methods, premises, constants, .. } = saver;
-    Ok((Record { classes, methods, premises, constants, compiled }, maps))
+    Ok(Record { classes, methods, premises, constants, compiled })
 }
 
 /// The methods whose bytecode the code runs.
-pub fn sources(compiled: &CompiledMethod) -> impl Iterator<Item = Ptr<Method>> {
+pub fn sources(compiled: &PackedMethod) -> impl Iterator<Item = Ptr<Method>> {
     let inlined = compiled.facts.iter().filter_map(|fact| if let Fact::Inlined(it) = *fact { Some(it) } else { None });
     inlined.chain([compiled.method])
 }
 
 /// Baseline code builds on those entries of its instructions that were ready, which are among those that are now.
-fn baseline_observations(compiled: &CompiledMethod) -> Vec<Observation> {
+fn baseline_observations(compiled: &PackedMethod) -> Vec<Observation> {
     use Instruction::{CheckCast, GetField, GetStatic, InstanceOf, Invoke, Ldc, Ldc2, New, PutField, PutStatic};
     let (mut observations, mut seen) = (Vec::new(), FxHashSet::default());
     for method in sources(compiled) {
@@ -163,9 +161,13 @@ impl Saver<'_> {
                 ready |= entry.ready.load(Acquire);
                 Outcome::Adapter(self.method_number(entry.method().filter(|_| ready != 0).ok_or(Unrepeatable)?)?)
             }
-            Tag::Class | Tag::Field | Tag::Method | Tag::InterfaceMethod => {
-                let owner = pool.member(index).map_or(index, |member| member.owner);
-                Outcome::Class(self.class_number(pool.resolved(owner).class().ok_or(Unrepeatable)?)?)
+            Tag::Class => Outcome::Class(self.class_number(entry.class().ok_or(Unrepeatable)?)?),
+            Tag::Field | Tag::Method | Tag::InterfaceMethod => {
+                let owner = pool.member(index).ok_or(Unrepeatable)?.owner;
+                if self.owners.insert((class, owner)) {
+                    self.add(Observation::Entry { class: holder, index: owner, ready: 0 })?;
+                }
+                Outcome::Member
             }
             Tag::Dynamic if !holds_reference(holder, index) => {
                 Outcome::Bits(Some(entry.data()).filter(|&bits| is_small(BasicType::Long, bits)).ok_or(RunTimeData)?)

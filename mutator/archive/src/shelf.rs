@@ -55,15 +55,20 @@ pub struct Shelf {
 }
 
 impl Shelf {
-    /// The latest first.
-    pub fn versions(&self) -> impl Iterator<Item = (Purpose, Key)> {
-        self.versions.iter().rev().map(|version| (version.purpose, Key(u128::from_le_bytes(version.key))))
+    /// Those that no later one has superseded, the latest first.
+    pub fn wanted_versions(&self) -> Vec<(Purpose, Key)> {
+        let mut served = Vec::new();
+        let wanted = self.versions.iter().rev().filter(|version| {
+            served.extend(version.is_used.then_some(version.purpose));
+            !served.contains(&version.purpose)
+        });
+        wanted.map(|version| (version.purpose, Key(u128::from_le_bytes(version.key)))).collect()
     }
 
     /// Whether the version is still listed, and no later one has been installed.
     pub fn is_wanted(&self, purpose: Purpose, key: Key) -> bool {
-        let mut rest = self.versions.iter().skip_while(|version| version.key != key.bytes());
-        rest.clone().next().is_some() && !rest.any(|version| version.purpose == purpose && version.is_used)
+        let own = self.versions.iter().rev().filter(|version| version.purpose == purpose);
+        own.take_while(|version| !version.is_used).any(|version| version.key == key.bytes())
     }
 
     pub fn note_used(&mut self, key: Key) {
@@ -102,7 +107,7 @@ mod tests {
     }
 
     fn latest_first(shelf: &Shelf) -> Vec<u128> {
-        shelf.versions().map(|(_, key)| key.0).collect()
+        next_run(shelf).wanted_versions().iter().map(|(_, key)| key.0).collect()
     }
 
     #[test]

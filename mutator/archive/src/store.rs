@@ -10,7 +10,7 @@
 
 use craton_cache::{Key, Section, Session};
 use craton_jit_protocol::Task;
-use craton_maps::Packed;
+use craton_maps::PackedMethod;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -30,7 +30,7 @@ pub struct Store {
 
 impl Store {
     pub fn new(session: &'static Session, variant: &[u8]) -> Store {
-        Store { session, variant: Key::of(&[variant]), has_code: session.has_any(Section::Code) }
+        Store { session, variant: Key::of(&[variant, &processor_features()]), has_code: session.has_any(Section::Code) }
     }
 
     pub fn varying_key(&self) -> Key {
@@ -67,26 +67,45 @@ impl Store {
     }
 
     pub fn record(&self, key: Key) -> Option<Record> {
-        Record::decode(&self.session.get(Section::Code, key)?)
+        Record::decode(self.session.get(Section::Code, key)?)
     }
 
-    pub fn maps(&self, task: Task, key: Key) -> Option<Packed> {
-        let debug =
-            if matches!(task, Task::Baseline(_)) { Vec::new() } else { self.session.get(Section::Debug, key)? };
-        Some(Packed { roots: self.session.get(Section::RootMaps, key)?.into(), debug: debug.into() })
+    /// Gives the code of a record the bytes of its maps.
+    pub fn add_maps(&self, key: Key, compiled: &mut PackedMethod) -> Option<()> {
+        compiled.maps.roots = self.session.get(Section::RootMaps, key)?.into();
+        if compiled.outline.optimized().is_some() {
+            compiled.maps.debug = self.session.get(Section::Debug, key)?.into();
+        }
+        Some(())
     }
 
-    pub fn put_code(&self, task: Task, record: Record, maps: &Packed) -> Key {
+    pub fn put_code(&self, task: Task, mut record: Record) -> Key {
+        let maps = &mut record.compiled.maps;
+        let (roots, debug) = (std::mem::take(&mut maps.roots), std::mem::take(&mut maps.debug));
         let record = record.encode();
-        let key = Key::of(&[&record, &maps.roots, &maps.debug]);
+        let key = Key::of(&[&record, &roots, &debug]);
         self.session.put(Section::Code, key, &record);
-        self.session.put(Section::RootMaps, key, &maps.roots);
-        if !maps.debug.is_empty() {
-            self.session.put(Section::Debug, key, &maps.debug);
+        self.session.put(Section::RootMaps, key, &roots);
+        if !debug.is_empty() {
+            self.session.put(Section::Debug, key, &debug);
         }
         if record.len() >= MIN_NAMED_BYTES {
             self.session.put(Section::Names, key, task.to_string().as_bytes());
         }
         key
     }
+}
+
+/// All that the processor says of its instruction sets, so that no use of one by the compiler can be overlooked.
+fn processor_features() -> Vec<u8> {
+    use std::arch::x86_64::__cpuid_count as cpuid;
+    let (basic, extended) = (cpuid(1, 0), cpuid(0x8000_0001, 0));
+    // The system may have switched off the wide registers of a processor that has them.
+    let enabled = [is_x86_feature_detected!("avx"), is_x86_feature_detected!("avx512f")].map(u32::from);
+    let mut words = [&[basic.ecx, basic.edx, extended.ecx][..], &enabled].concat();
+    if cpuid(0, 0).eax >= 7 {
+        let later = cpuid(7, 0);
+        words.extend([later.ebx, later.ecx, cpuid(7, 1).eax]);
+    }
+    words.into_iter().flat_map(u32::to_le_bytes).collect()
 }

@@ -2,96 +2,121 @@
 
 use craton_cache::Key;
 use craton_jit_protocol::Task;
-use craton_layout::ClassState;
+use craton_layout::{Class, ClassState, Ptr};
 use craton_runtime::Thread;
 
-use crate::loading::Checker;
+use crate::loading::{Bindings, Checker};
 use crate::miss::Miss;
+use crate::obstacle::Obstacle;
 use crate::record::Record;
 use crate::shelf::Purpose;
 use crate::{Archive, Installer, State};
 
 pub struct Candidate {
     pub task: Task,
+    pub obstacle: Obstacle,
+    version: Box<Version>,
+}
+
+struct Version {
     purpose: Purpose,
     key: Key,
-    record: Box<Record>,
-    /// The condition that failed last, and how.
-    obstacle: usize,
-    pub miss: Miss,
+    record: Record,
+    /// The premise that failed last.
+    first_premise: usize,
 }
 
 impl Archive {
-    /// Tries each candidate once. Returns whether anything has changed. The thread is running, and polls.
-    pub fn install_what_is_ready(&self, thread: &Thread, installer: &dyn Installer) -> bool {
-        let mut has_changed = self.catch_up(&mut self.state.lock());
-        let mut repeat = |count: fn(&State) -> usize, step: &dyn Fn(&mut State) -> bool| {
-            let count = count(&self.state.lock());
-            for _ in 0..count {
-                has_changed |= step(&mut self.state.lock());
-                thread.poll();
-            }
-        };
-        repeat(|state| state.unlinked.len(), &|state| self.admit_next(state, installer));
-        repeat(|state| state.candidates.len(), &|state| self.try_next(state, thread, installer));
+    /// Tries the code that is new, and that whose obstacle may be gone; a thorough round overlooks none. Returns whether
+    /// anything has changed. The thread is running, and polls.
+    pub fn install_what_is_ready(&self, thread: &Thread, installer: &dyn Installer, is_thorough: bool) -> bool {
+        let mut has_changed = self.begin_round(&mut self.state.lock(), is_thorough);
+        while let Some(is_change) = self.step(thread, installer) {
+            has_changed |= is_change;
+            thread.poll();
+        }
         has_changed
     }
 
-    /// Makes candidates of the code of the next class, if that is linked.
-    fn admit_next(&self, state: &mut State, installer: &dyn Installer) -> bool {
-        let Some(class) = state.unlinked.pop_front() else { return false };
-        if class.state() == ClassState::Loaded {
-            state.unlinked.push_back(class);
-            return false;
+    fn begin_round(&self, state: &mut State, is_thorough: bool) -> bool {
+        let has_new_classes = self.catch_up(state);
+        let State { roster, unlinked, linked, waiting, due, .. } = state;
+        linked.extend(unlinked.extract_if(.., |class| class.state() != ClassState::Loaded));
+        due.extend(waiting.extract_if(.., |candidate| candidate.obstacle.may_be_gone(roster, is_thorough)));
+        has_new_classes
+    }
+
+    /// Whether it has changed anything; `None` at the end of the round.
+    fn step(&self, thread: &Thread, installer: &dyn Installer) -> Option<bool> {
+        let state = &mut *self.state.lock();
+        if let Some(candidate) = state.due.pop_front() {
+            // The handles keep the constants alive until the code does.
+            return Some(thread.scope(|| self.try_candidate(candidate, state, thread, installer)));
         }
-        let dossier = state.dossiers.get_mut(&class).expect("a class waits because it has a shelf");
-        for (purpose, key) in dossier.shelf.versions().collect::<Vec<_>>() {
-            // This run may have added it.
-            if !dossier.shelf.is_wanted(purpose, key) {
-                continue;
-            }
-            let Some((task, record)) = purpose.task(class).zip(self.store.record(key).map(Box::new)) else {
-                dossier.shelf.remove(key);
+        let class = state.linked.pop_front()?;
+        self.admit(class, state, installer);
+        Some(true)
+    }
+
+    /// Makes candidates of the code of a class.
+    fn admit(&self, class: Ptr<Class>, state: &mut State, installer: &dyn Installer) {
+        let shelf = &mut state.dossiers.get_mut(&class).expect("a class waits because it has a shelf").shelf;
+        for (purpose, key) in shelf.wanted_versions() {
+            let Some((task, record)) = purpose.task(class).zip(self.store.record(key)) else {
+                shelf.remove(key);
                 *state.stats.cache_misses.entry(Miss::Damaged).or_default() += 1;
                 continue;
             };
             installer.expect(task);
-            state.candidates.push_back(Candidate { task, purpose, key, record, obstacle: 0, miss: Miss::Unresolved });
+            let version = Box::new(Version { purpose, key, record, first_premise: 0 });
+            state.due.push_back(Candidate { task, obstacle: Obstacle::Passing(Miss::Untried), version });
         }
+    }
+
+    /// Returns false if it has to wait.
+    fn try_candidate(
+        &self,
+        Candidate { task, mut version, .. }: Candidate,
+        state: &mut State,
+        thread: &Thread,
+        installer: &dyn Installer,
+    ) -> bool {
+        let shelf = &mut state.dossiers.get_mut(&task.method().class).expect("a candidate has a shelf").shelf;
+        let Version { purpose, key, ref record, ref mut first_premise } = *version;
+        let changed = |field: &_, bits| self.varying.note_change(self.store.session, field, bits);
+        let checked = match shelf.is_wanted(purpose, key) {
+            true => Checker::new(thread, &state.roster, record).and_then(|it| it.check(first_premise, &changed)),
+            false => Err(Miss::Superseded.into()),
+        };
+        let outcome = match checked {
+            Ok(bindings) => self.install(task, *version, bindings, thread, installer),
+            Err(Obstacle::Lasting(miss)) => Err(miss),
+            Err(obstacle) => {
+                state.waiting.push(Candidate { task, obstacle, version });
+                return false;
+            }
+        };
+        match outcome {
+            Ok(()) => shelf.note_used(key),
+            Err(Miss::Damaged) => shelf.remove(key),
+            Err(_) => {}
+        }
+        state.stats.count(task, outcome);
+        installer.conclude(task, outcome);
         true
     }
 
-    fn try_next(&self, state: &mut State, thread: &Thread, installer: &dyn Installer) -> bool {
-        let Some(mut candidate) = state.candidates.pop_front() else { return false };
-        let Candidate { task, purpose, key, .. } = candidate;
-        // The handles keep the constants alive until the code does.
-        thread.scope(|| {
-            let checker = Checker { thread, roster: &state.roster, record: &candidate.record };
-            let changed = |field: &_, bits| self.varying.note_change(self.store.session, field, bits);
-            let bindings = match checker.check(&mut candidate.obstacle, &changed) {
-                Err(miss) if miss.may_pass() => {
-                    state.candidates.push_back(Candidate { miss, ..candidate });
-                    return false;
-                }
-                bindings => bindings,
-            };
-            let shelf = &mut state.dossiers.get_mut(&task.method().class).expect("a candidate has a shelf").shelf;
-            let outcome = bindings.and_then(|bindings| {
-                shelf.is_wanted(purpose, key).then_some(()).ok_or(Miss::Superseded)?;
-                let maps = self.store.maps(task, key).ok_or(Miss::Damaged)?;
-                installer.install(thread, task, bindings.apply(candidate.record.compiled, &maps)?)
-            });
-            match outcome {
-                Ok(()) => shelf.note_used(key),
-                Err(Miss::Damaged) => shelf.remove(key),
-                Err(_) => {}
-            }
-            *outcome.map_or_else(
-                |miss| state.stats.cache_misses.entry(miss).or_default(),
-                |()| &mut state.stats.cached_methods,
-            ) += 1;
-            installer.conclude(task, outcome);
-            true
-        })
+    fn install(
+        &self,
+        task: Task,
+        Version { key, record, .. }: Version,
+        bindings: Bindings,
+        thread: &Thread,
+        installer: &dyn Installer,
+    ) -> Result<(), Miss> {
+        let mut compiled = record.compiled;
+        self.store.add_maps(key, &mut compiled).ok_or(Miss::Damaged)?;
+        bindings.apply(&mut compiled)?;
+        installer.install(thread, task, compiled)
     }
 }

@@ -26,6 +26,7 @@ mod young;
 pub use barriers::{before_overwrite, copy_references, flush_log, is_young, keep_alive};
 pub use card_table::after_store;
 pub use heap::{Heap, LARGEST_HEAP_BYTES};
+pub use memory::{HUGE_PAGE_BYTES, collapse};
 pub use stats::{PauseStats, Stats, Usage};
 pub use verify::Damage;
 pub use world::{Cause, HeapConfig, World};

@@ -78,7 +78,8 @@ pub fn commit_huge_page(address: usize) {
     }
 }
 
-fn collapse(address: usize) {
+/// Asks for a huge page around an address of a shared mapping. No content changes.
+pub fn collapse(address: usize) {
     let start = address & !(HUGE_PAGE_BYTES - 1);
     // The kernel collapses only what has at least one page.
     advise(start..start + PAGE_BYTES, libc::MADV_POPULATE_WRITE);

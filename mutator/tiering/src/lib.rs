@@ -57,7 +57,7 @@ impl Policy {
         if self.mode != TierMode::Eager {
             return self.queue.push(task);
         }
-        warm::archive().inspect(|archive| _ = archive.install_what_is_ready(thread, &self.histories));
+        warm::archive().inspect(|archive| _ = archive.install_what_is_ready(thread, &self.histories, true));
         let mut history = self.histories.of(task.method()).lock();
         if history.installed(task).is_some() {
             return history.finished(task, Outcome::Needless);

@@ -4,6 +4,7 @@ use std::fmt::Display;
 
 use craton_jit_protocol::{Compilation, Task};
 use craton_link::LinkError;
+use craton_maps::PackedMethod;
 use craton_options::LogTopics;
 use craton_runtime::{Code, InstallError, Thread, to_stderr, vm};
 
@@ -24,10 +25,16 @@ pub fn take(thread: &Thread, task: Task, result: Result<Compilation, String>) ->
     };
     let checked = checks::check(task, &compiled).and_then(|()| checks::check_observations(&observations));
     checked.map_err(|what| LinkError::bad_message(format_args!("{what}, for {task}")))?;
+    let plain_bytes = craton_maps::plain_bytes(&compiled.tier);
+    let compiled = PackedMethod::new(compiled);
+    stats::update(|stats| {
+        stats.plain_map_bytes += plain_bytes as u64;
+        stats.map_bytes += compiled.maps.bytes() as u64;
+    });
     let install = || {
         let copy = warm::archive().filter(|archive| archive.is_writable()).map(|archive| (archive, compiled.clone()));
         let code = thread.install(compiled)?;
-        copy.into_iter().for_each(|(archive, copy)| archive.save(task, copy, &observations));
+        copy.into_iter().for_each(|(archive, copy)| warm::save(archive, task, copy, &observations));
         Ok(code)
     };
     Ok(match thread.running(install) {

@@ -2,24 +2,26 @@
 //!
 //! Invariant: short of `-Xcomp`, a Java thread does no more for this than to wake the thread when it has gone idle.
 
+use std::fmt::Display;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{LazyLock, OnceLock};
 use std::time::Duration;
 
-use craton_abi::code::CompiledMethod;
 use craton_archive::{Archive, Installer, Miss};
-use craton_jit_protocol::{Settings, Task};
+use craton_jit_protocol::{Observation, Settings, Task};
+use craton_maps::PackedMethod;
 use craton_options::{LogTopics, TierMode};
 use craton_runtime::{InstallError, Thread, to_stderr, vm};
 
 use crate::history::Histories;
-use crate::{checks, client, results};
+use crate::{client, results};
 
 /// The pause between two looks at the program. It doubles while they find nothing new.
-const SHORTEST_PAUSE: Duration = Duration::from_micros(100);
+const SHORTEST_PAUSE: Duration = Duration::from_micros(300);
 /// After a pause this long, the thread waits for a sample.
 const LONGEST_PAUSE: Duration = Duration::from_millis(4);
+const ROUNDS_PER_THOROUGH_ROUND: u64 = 8;
 
 static ARCHIVE: LazyLock<Option<Archive>> = LazyLock::new(|| {
     let settings = client::settings();
@@ -30,6 +32,19 @@ static ARCHIVE: LazyLock<Option<Archive>> = LazyLock::new(|| {
 /// `None` if this run neither uses nor saves code.
 pub fn archive() -> Option<&'static Archive> {
     ARCHIVE.as_ref()
+}
+
+/// Offers code that has just been installed to later runs. The thread is running.
+pub fn save(archive: &Archive, task: Task, compiled: PackedMethod, observations: &[Observation]) {
+    if let Some(refusal) = archive.save(task, compiled, observations) {
+        log(format_args!("not saving {task}: {refusal:?}"));
+    }
+}
+
+fn log(event: impl Display) {
+    if vm().log(LogTopics::CACHE) {
+        to_stderr!("[cache] {event}");
+    }
 }
 
 /// Whether the user has asked for something that only a compilation does.
@@ -61,8 +76,10 @@ impl Supplier {
     fn run(&self, archive: &Archive, histories: &Histories) {
         let thread = Thread::attach();
         let mut pause = SHORTEST_PAUSE;
-        loop {
-            pause = if archive.install_what_is_ready(thread, histories) { SHORTEST_PAUSE } else { 2 * pause };
+        for round in 0u64.. {
+            let is_thorough = round.is_multiple_of(ROUNDS_PER_THOROUGH_ROUND) || pause == LONGEST_PAUSE;
+            pause =
+                if archive.install_what_is_ready(thread, histories, is_thorough) { SHORTEST_PAUSE } else { 2 * pause };
             thread.blocked(|| {
                 std::thread::sleep(pause.min(LONGEST_PAUSE));
                 if pause > LONGEST_PAUSE {
@@ -80,8 +97,7 @@ impl Installer for Histories {
         self.of(task.method()).lock().expect(task);
     }
 
-    fn install(&self, thread: &Thread, task: Task, compiled: CompiledMethod) -> Result<(), Miss> {
-        checks::check(task, &compiled).map_err(|_| Miss::Damaged)?;
+    fn install(&self, thread: &Thread, task: Task, compiled: PackedMethod) -> Result<(), Miss> {
         client::prepare(task);
         let code = thread.install(compiled).map_err(|error| match error {
             InstallError::Outdated(_) => Miss::Assumption,
@@ -97,8 +113,8 @@ impl Installer for Histories {
 
     fn conclude(&self, task: Task, outcome: Result<(), Miss>) {
         self.of(task.method()).lock().stop_expecting(task);
-        if let (Err(miss), true) = (outcome, vm().log(LogTopics::CACHE)) {
-            to_stderr!("[cache] not using {task}: {miss:?}");
+        if let Err(miss) = outcome {
+            log(format_args!("not using {task}: {miss:?}"));
         }
     }
 }

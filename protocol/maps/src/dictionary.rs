@@ -1,5 +1,6 @@
 //! Numbers values in the order in which they first appear.
 
+use std::borrow::Borrow;
 use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
@@ -15,11 +16,17 @@ impl<T> Default for Dictionary<T> {
     }
 }
 
-impl<T: Clone + Eq + Hash> Dictionary<T> {
-    pub fn number(&mut self, value: T) -> u32 {
-        *self.numbers.entry(value).or_insert_with_key(|value| {
-            self.entries.push(value.clone());
-            self.entries.len() as u32 - 1
+impl<T: Eq + Hash> Dictionary<T> {
+    /// Only a new value is copied.
+    pub fn number<Q: Eq + Hash + ToOwned<Owned = T> + ?Sized>(&mut self, value: &Q) -> u32
+    where
+        T: Borrow<Q>,
+    {
+        self.numbers.get(value).copied().unwrap_or_else(|| {
+            let number = self.entries.len() as u32;
+            self.entries.push(value.to_owned());
+            self.numbers.insert(value.to_owned(), number);
+            number
         })
     }
 }

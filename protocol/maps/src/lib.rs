@@ -1,72 +1,149 @@
-//! Packs the tables that describe the frames of compiled code into two strings of bytes.
+//! Packs the tables that describe the frames of compiled code into two strings of bytes, for memory and for the cache.
 //!
-//! Numbers are stored as differences, in as few bytes as they need, and whatever repeats is stored once.
+//! Numbers are stored as differences, in as few bytes as they need, and whatever repeats is stored once. The bytes hold
+//! no address, so they mean the same in every run.
 //!
 //! Invariant: each site unpacks to the same roots and the same scopes, though not at the same indices. Unpacking takes
 //! memory in proportion to its input, whatever that holds.
 
+mod calls;
 mod dictionary;
 mod roots;
 mod scopes;
 
-use craton_abi::code::{BaselineMaps, OptimizedMaps, Tier};
-use serde::Serialize;
+use craton_abi::code::{
+    BaselineMaps, CompiledMethod, Constant, Fact, Location, OptimizedMaps, Relocation, Scope, Site, SlotValue, Tier,
+    VirtualObject,
+};
+use craton_gpu_protocol::Kernel;
+use craton_layout::{Bci, Method, Ptr};
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, Default)]
-pub struct Packed {
-    /// What the collector needs: each safepoint, and the places that hold references there.
-    pub roots: Box<[u8]>,
-    /// What stack traces, exceptions and deoptimization need. Baseline code has none beyond its bytecode.
-    pub debug: Box<[u8]>,
+/// A `CompiledMethod`, as it is installed and saved. The cache keeps the bytes apart from the rest.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PackedMethod {
+    pub method: Ptr<Method>,
+    #[serde(skip)]
+    pub code: Vec<u8>,
+    pub relocations: Vec<Relocation>,
+    pub facts: Vec<Fact>,
+    pub outline: Outline,
+    pub maps: Packed,
 }
 
-/// The bytes are not what `pack` gave.
+/// What is left of a `Tier` without its [`Tables`]. `BaselineMaps` and `OptimizedMaps` describe the fields.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Outline {
+    Baseline { entries: Box<[(u16, u32)]> },
+    Optimized(OptimizedOutline),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct OptimizedOutline {
+    pub frame_size: u32,
+    pub osr_bci: Option<Bci>,
+    /// A signal handler reads these, which cannot unpack.
+    pub null_faults: Box<[(u32, u32)]>,
+    pub virtual_objects: Box<[VirtualObject]>,
+    pub constants: Box<[Constant]>,
+    pub kernels: Box<[Kernel]>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Packed {
+    /// What the collector needs: each safepoint, and the places that hold references there.
+    #[serde(skip)]
+    pub roots: Box<[u8]>,
+    /// What stack traces, exceptions and deoptimization need. Baseline code has none beyond its bytecode.
+    #[serde(skip)]
+    pub debug: Box<[u8]>,
+    /// What `debug` numbers.
+    pub methods: Box<[Ptr<Method>]>,
+}
+
+/// The fields of these names in `BaselineMaps` or `OptimizedMaps`. Those of the other tier are empty.
+#[derive(Debug, Default)]
+pub struct Tables {
+    pub calls: Box<[(u32, u16)]>,
+    pub sites: Box<[Site]>,
+    pub references: Box<[Location]>,
+    pub scopes: Box<[Scope]>,
+    pub values: Box<[SlotValue]>,
+}
+
+/// The bytes are not what packing gave.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Malformed;
 
-/// Moves the sites of the code, and all that they index, out of `tier`.
-pub fn pack(tier: &mut Tier) -> Packed {
+impl PackedMethod {
+    /// The indices in the maps are within their bounds.
+    pub fn new(CompiledMethod { method, code, relocations, facts, tier }: CompiledMethod) -> PackedMethod {
+        let (outline, maps) = pack(tier);
+        PackedMethod { method, code, relocations, facts, outline, maps }
+    }
+}
+
+pub fn pack(tier: Tier) -> (Outline, Packed) {
     match tier {
-        Tier::Baseline(maps) => Packed { roots: pack_calls(maps), debug: Box::default() },
+        Tier::Baseline(BaselineMaps { calls, entries }) => {
+            let packed = Packed { roots: encode(&calls::pack(&calls)), ..Packed::default() };
+            (Outline::Baseline { entries: entries.into() }, packed)
+        }
         Tier::Optimized(maps) => {
-            let packed = Packed { roots: encode(&roots::pack(maps)), debug: encode(&scopes::pack(maps)) };
-            (maps.sites, maps.references, maps.scopes, maps.values) = Default::default();
-            packed
+            let (debug, methods) = scopes::pack(&maps);
+            let packed = Packed { roots: encode(&roots::pack(&maps)), debug: encode(&debug), methods };
+            let OptimizedMaps {
+                frame_size,
+                osr_bci,
+                null_faults,
+                virtual_objects,
+                constants,
+                kernels,
+                sites: _,
+                references: _,
+                scopes: _,
+                values: _,
+            } = maps;
+            let (null_faults, virtual_objects) = (null_faults.into(), virtual_objects.into());
+            let (constants, kernels) = (constants.into(), kernels.into());
+            let outline = OptimizedOutline { frame_size, osr_bci, null_faults, virtual_objects, constants, kernels };
+            (Outline::Optimized(outline), packed)
         }
     }
 }
 
-/// Undoes `pack`.
-pub fn unpack(packed: &Packed, tier: &mut Tier) -> Result<(), Malformed> {
+/// What the tables take as plain arrays, to compare with [`Packed::bytes`].
+pub fn plain_bytes(tier: &Tier) -> usize {
     match tier {
-        Tier::Baseline(maps) => unpack_calls(&packed.roots, maps),
-        Tier::Optimized(maps) => unpack_sites(packed, maps),
+        Tier::Baseline(maps) => size_of_val(&maps.calls[..]),
+        Tier::Optimized(OptimizedMaps { sites, references, scopes, values, .. }) => {
+            size_of_val(&sites[..]) + size_of_val(&references[..]) + size_of_val(&scopes[..]) + size_of_val(&values[..])
+        }
     }
 }
 
-fn unpack_sites(packed: &Packed, maps: &mut OptimizedMaps) -> Result<(), Malformed> {
-    roots::unpack(decode(&packed.roots)?, maps)?;
-    scopes::unpack(decode(&packed.debug)?, maps)
+impl Outline {
+    pub fn optimized(&self) -> Option<&OptimizedOutline> {
+        match self {
+            Outline::Optimized(outline) => Some(outline),
+            Outline::Baseline { .. } => None,
+        }
+    }
 }
 
-fn pack_calls(maps: &mut BaselineMaps) -> Box<[u8]> {
-    let mut last = (0, 0);
-    let steps = std::mem::take(&mut maps.calls).into_iter().map(|call: (u32, u16)| {
-        let (offset, bci) = std::mem::replace(&mut last, call);
-        (call.0.wrapping_sub(offset), call.1.wrapping_sub(bci) as i16)
-    });
-    encode(&steps.collect::<Vec<_>>())
-}
+impl Packed {
+    pub fn bytes(&self) -> usize {
+        self.roots.len() + self.debug.len() + size_of_val(&*self.methods)
+    }
 
-fn unpack_calls(bytes: &[u8], maps: &mut BaselineMaps) -> Result<(), Malformed> {
-    let mut last = (0u32, 0u16);
-    let calls = decode::<Vec<(u32, i16)>>(bytes)?.into_iter().map(|(bytes, bcis)| {
-        last = (last.0.wrapping_add(bytes), last.1.wrapping_add_signed(bcis));
-        last
-    });
-    maps.calls = calls.collect();
-    Ok(())
+    pub fn unpack(&self, outline: &Outline) -> Result<Tables, Malformed> {
+        if outline.optimized().is_none() {
+            return Ok(Tables { calls: calls::unpack(decode(&self.roots)?), ..Tables::default() });
+        }
+        let mut tables = roots::unpack(decode(&self.roots)?)?;
+        scopes::unpack(decode(&self.debug)?, &self.methods, &mut tables).map(|()| tables)
+    }
 }
 
 fn encode(value: &impl Serialize) -> Box<[u8]> {

@@ -3,8 +3,8 @@
 use craton_abi::code::{Location, OptimizedMaps, Site};
 use serde::{Deserialize, Serialize};
 
-use crate::Malformed;
 use crate::dictionary::Dictionary;
+use crate::{Malformed, Tables};
 
 /// Places are numbered with the registers first. Each place has a narrow and a wide number.
 const REGISTERS: u32 = 16;
@@ -36,34 +36,34 @@ fn location_of(number: u32) -> Location {
 }
 
 pub fn pack(maps: &OptimizedMaps) -> RootMaps {
-    let (mut sets, mut offset) = (Dictionary::default(), 0);
+    let (mut sets, mut gaps, mut offset) = (Dictionary::default(), Vec::new(), 0);
     let sites = maps.sites.iter().map(|site| {
         let locations = &maps.references[site.references.start as usize..site.references.end as usize];
-        let mut gaps: Vec<u32> = locations.iter().copied().map(number_of).collect();
+        gaps.clear();
+        gaps.extend(locations.iter().copied().map(number_of));
         gaps.sort_unstable();
         (1..gaps.len()).rev().for_each(|index| gaps[index] -= gaps[index - 1]);
-        (site.offset.wrapping_sub(std::mem::replace(&mut offset, site.offset)), sets.number(gaps))
+        (site.offset.wrapping_sub(std::mem::replace(&mut offset, site.offset)), sets.number(&gaps[..]))
     });
     RootMaps { sites: sites.collect(), sets: sets.entries }
 }
 
 /// The sites are left without their debug data.
-pub fn unpack(packed: RootMaps, maps: &mut OptimizedMaps) -> Result<(), Malformed> {
-    let mut ranges = Vec::with_capacity(packed.sets.len());
+pub fn unpack(packed: RootMaps) -> Result<Tables, Malformed> {
+    let (mut references, mut ranges) = (Vec::new(), Vec::with_capacity(packed.sets.len()));
     for gaps in packed.sets {
-        let (start, mut number) = (maps.references.len() as u32, 0u32);
+        let (start, mut number) = (references.len() as u32, 0u32);
         for gap in gaps {
             number = number.wrapping_add(gap);
-            maps.references.push(location_of(number));
+            references.push(location_of(number));
         }
-        ranges.push(start..maps.references.len() as u32);
+        ranges.push(start..references.len() as u32);
     }
-    let mut offset = 0u32;
-    maps.sites.reserve_exact(packed.sites.len());
+    let (mut sites, mut offset) = (Vec::with_capacity(packed.sites.len()), 0u32);
     for (bytes, set) in packed.sites {
         offset = offset.wrapping_add(bytes);
         let references = ranges.get(set as usize).ok_or(Malformed)?.clone();
-        maps.sites.push(Site { offset, references, scope: None, in_call: false, trap: None, landing_pad: None });
+        sites.push(Site { offset, references, scope: None, in_call: false, trap: None, landing_pad: None });
     }
-    Ok(())
+    Ok(Tables { sites: sites.into(), references: references.into(), ..Tables::default() })
 }

@@ -3,7 +3,7 @@
 use craton_abi::code::{BaselineMaps, Location, OptimizedMaps, Scope, Site, Slot, SlotValue, Tier, Value};
 use craton_layout::profile::Trap;
 use craton_layout::{Kind, Ptr};
-use craton_maps::{pack, unpack};
+use craton_maps::{Tables, pack};
 use proptest::collection::vec;
 use proptest::option;
 use proptest::prelude::*;
@@ -60,7 +60,7 @@ fn optimized_maps() -> impl Strategy<Value = OptimizedMaps> {
 }
 
 /// All that the runtime can learn at each site, without the indices.
-fn meaning(maps: &OptimizedMaps) -> Vec<String> {
+fn meaning(maps: &Tables) -> Vec<String> {
     let describe = |site: &Site| {
         let roots = &maps.references[site.references.start as usize..site.references.end as usize];
         let mut roots: Vec<_> = roots.iter().map(|root| format!("{root:?}")).collect();
@@ -80,32 +80,26 @@ proptest! {
 
     #[test]
     fn each_site_keeps_its_roots_and_scopes(maps in optimized_maps()) {
-        let mut tier = Tier::Optimized(maps.clone());
-        let packed = pack(&mut tier);
-        prop_assert!(matches!(&tier, Tier::Optimized(rest) if rest.sites.is_empty()));
-        prop_assert_eq!(unpack(&packed, &mut tier), Ok(()));
-        let Tier::Optimized(unpacked) = tier else { unreachable!() };
-        prop_assert_eq!(meaning(&unpacked), meaning(&maps));
+        let (outline, packed) = pack(Tier::Optimized(maps.clone()));
+        let (sites, references) = (maps.sites.into(), maps.references.into());
+        let plain = Tables { sites, references, scopes: maps.scopes.into(), values: maps.values.into(), calls: [].into() };
+        prop_assert_eq!(meaning(&packed.unpack(&outline).unwrap()), meaning(&plain));
     }
 
     #[test]
     fn each_call_keeps_its_bci(calls in vec((any::<u32>(), word()), 0..20)) {
-        let mut tier = Tier::Baseline(BaselineMaps { calls: calls.clone(), entries: Vec::new() });
-        let packed = pack(&mut tier);
-        prop_assert_eq!(unpack(&packed, &mut tier), Ok(()));
-        prop_assert!(matches!(tier, Tier::Baseline(maps) if maps.calls == calls));
+        let (outline, packed) = pack(Tier::Baseline(BaselineMaps { calls: calls.clone(), entries: Vec::new() }));
+        prop_assert_eq!(packed.unpack(&outline).unwrap().calls.into_vec(), calls);
     }
 
     #[test]
     fn a_cut_is_refused_and_a_changed_byte_takes_bounded_memory(maps in optimized_maps(), place: Index, byte: u8) {
-        let mut tier = Tier::Optimized(maps);
-        let sound = pack(&mut tier);
+        let (outline, sound) = pack(Tier::Optimized(maps));
         let (mut cut, mut changed) = (sound.clone(), sound.clone());
         cut.debug = sound.debug[..place.index(sound.debug.len())].into();
-        prop_assert!(unpack(&cut, &mut tier.clone()).is_err());
+        prop_assert!(cut.unpack(&outline).is_err());
         changed.roots[place.index(sound.roots.len())] = byte;
-        let _ = unpack(&changed, &mut tier);
-        let Tier::Optimized(unpacked) = tier else { unreachable!() };
+        let unpacked = changed.unpack(&outline).unwrap_or_default();
         prop_assert!(unpacked.references.len() + unpacked.sites.len() <= sound.roots.len());
     }
 }

@@ -73,8 +73,10 @@ impl Thread {
     }
 
     fn resolve_class_uses(&self, class: Ptr<Class>, index: u16, uses: Use) -> JavaResult<()> {
-        self.resolve_class_entry(class, index)?;
+        let target = self.resolve_class_entry(class, index)?;
         if uses.contains(Use::NEW_ARRAY) {
+            // The class may be garbage by now, and its new array class would outlive it.
+            self.mirror_if_loaded(target);
             self.resolve_new_array(class, index)?;
         }
         if uses.contains(Use::NEW) { self.resolve_new(class, index) } else { Ok(()) }

@@ -10,6 +10,7 @@ use std::os::fd::AsFd;
 use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
 
 use craton_abi::calls::{CallJava, Leaf, RuntimeEntry, Stub};
+use craton_heap::HUGE_PAGE_BYTES;
 use craton_layout::address_map::{CALL_TABLES, CODE, CODE_WRITE_VIEW, CONSTANT_SLOTS};
 use craton_layout::mapping::{self, Protection, READ_WRITE};
 use craton_layout::{FreeRanges, LoaderKind, Method, MethodFlags, Ptr};
@@ -23,6 +24,8 @@ use crate::{Layers, vm};
 const GRANULE_BYTES: usize = 64;
 /// What compiled methods leave free for the entries of intrinsics.
 const STUB_RESERVE_BYTES: usize = 4 << 20;
+/// Less code than this is not worth a huge page.
+const SMALL_PAGES_BYTES: usize = 512 << 10;
 
 pub(crate) struct CodeCache {
     shared: SharedCode,
@@ -39,6 +42,14 @@ pub(crate) struct CodeCache {
 pub(crate) fn table_entry(slot: u32) -> usize {
     // SAFETY: the tables are mapped and filled before any code runs, and never change.
     unsafe { *(slot as usize as *const usize) }
+}
+
+/// Gives much code huge pages, as jumps all over it would miss the TLB. The range is about to be used.
+fn prepare_pages(offsets: Range<usize>) {
+    let pages = (HUGE_PAGE_BYTES..CODE.len()).step_by(HUGE_PAGE_BYTES).take_while(|&offset| offset < offsets.end);
+    for offset in pages.chain([SMALL_PAGES_BYTES]).filter(|offset| offsets.contains(offset)) {
+        [CODE_WRITE_VIEW, CODE].iter().for_each(|view| craton_heap::collapse(view.start + offset));
+    }
 }
 
 impl CodeCache {
@@ -105,7 +116,9 @@ impl CodeCache {
 
     fn allocate_below(&self, bytes: usize, limit: usize) -> Option<usize> {
         let claim = |start: usize| Some(start + bytes.next_multiple_of(GRANULE_BYTES)).filter(|&end| end <= limit);
-        self.next.fetch_update(Ordering::Relaxed, Ordering::Relaxed, claim).ok()
+        let start = self.next.fetch_update(Ordering::Relaxed, Ordering::Relaxed, claim).ok()?;
+        prepare_pages(start - CODE.start..start - CODE.start + bytes.next_multiple_of(GRANULE_BYTES));
+        Some(start)
     }
 
     pub fn used_bytes(&self) -> usize {

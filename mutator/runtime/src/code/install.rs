@@ -3,12 +3,14 @@
 //! Invariant: a fact is checked, and changes, only under the registry's lock. Whoever changes one then calls
 //! `finish_invalidations` before the program can observe the change.
 
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use craton_abi::calls::Stub;
-use craton_abi::code::{CompiledMethod, Constant, Fact, ObjectId, Target, Tier};
+use craton_abi::code::{Constant, Fact, ObjectId, Target};
 use craton_layout::{Class, Method, MethodFlags, Ptr};
 use craton_linker::Change;
+use craton_maps::PackedMethod;
 use craton_options::LogTopics;
 use parking_lot::Mutex;
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -119,7 +121,7 @@ impl Vm {
 impl Thread {
     /// Installs code whose offsets and pointers are known to be sound. Unless it is for on-stack replacement, calls
     /// enter it from now on. This reaches no safepoint.
-    pub fn install(&self, compiled: CompiledMethod) -> Result<&'static Code, InstallError> {
+    pub fn install(&self, compiled: PackedMethod) -> Result<&'static Code, InstallError> {
         let code = self.scope(|| self.install_in_scope(compiled))?;
         code.optimized().iter().flat_map(|maps| &maps.kernels).for_each(|it| vm().layers.gpu.installed(it));
         if has_retired_code() {
@@ -128,13 +130,13 @@ impl Thread {
         Ok(code)
     }
 
-    fn install_in_scope(&self, compiled: CompiledMethod) -> Result<&'static Code, InstallError> {
+    fn install_in_scope(&self, compiled: PackedMethod) -> Result<&'static Code, InstallError> {
         let unloadable_classes = lifetime::unloadable_classes(&compiled);
         if let Some(&class) = unloadable_classes.iter().find(|class| class.is_unloaded()) {
             return Err(InstallError::Missing(Target::Class(class)));
         }
         let constant_slots = self.constant_slots_of(&compiled)?;
-        let CompiledMethod { method, code: mut bytes, relocations, facts, tier } = compiled;
+        let PackedMethod { method, code: mut bytes, relocations, facts, outline, maps } = compiled;
         let mut registry = REGISTRY.lock();
         if let Some(&fact) = facts.iter().find(|&&fact| !self.holds(fact)) {
             return Err(InstallError::Outdated(fact));
@@ -157,7 +159,9 @@ impl Thread {
             method,
             start,
             size,
-            tier,
+            outline,
+            maps,
+            tables: OnceLock::new(),
             exits: AtomicU32::new(0),
             unloadable_classes,
             constant_slots,
@@ -184,8 +188,8 @@ impl Thread {
         Ok(code)
     }
 
-    fn constant_slots_of(&self, compiled: &CompiledMethod) -> Result<Box<[u32]>, InstallError> {
-        let recorded = if let Tier::Optimized(maps) = &compiled.tier { &maps.constants[..] } else { &[] };
+    fn constant_slots_of(&self, compiled: &PackedMethod) -> Result<Box<[u32]>, InstallError> {
+        let recorded = compiled.outline.optimized().map_or(&[][..], |outline| &outline.constants);
         let recorded =
             recorded.iter().filter_map(|constant| if let Constant::Object(id) = *constant { Some(id) } else { None });
         let loaded = compiled
@@ -277,7 +281,7 @@ pub(super) fn take_retired(is_unused: impl Fn(&Code) -> bool) -> Vec<&'static Co
 /// The world is stopped, so every frame of the code is at one of its sites.
 fn invalidate(code: &Code) {
     code.is_invalid.store(true, Ordering::Release);
-    for site in code.optimized().map_or(&[][..], |maps| &maps.sites) {
+    for site in &code.tables().sites {
         vm().code.write((code.start + site.offset) as usize, &[ILLEGAL_INSTRUCTION]);
     }
     exec::baseline_exits(code).into_iter().for_each(|site| vm().code.write(site, &[ILLEGAL_INSTRUCTION]));

@@ -5,8 +5,9 @@
 
 use std::sync::atomic::Ordering;
 
-use craton_abi::code::{CompiledMethod, Constant, Fact, Target, Tier};
+use craton_abi::code::{Constant, Fact, Target};
 use craton_layout::{Class, Ptr};
+use craton_maps::PackedMethod;
 use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
 
@@ -17,7 +18,7 @@ use crate::{Thread, vm};
 static MORTAL: Mutex<Vec<&'static Code>> = Mutex::new(Vec::new());
 
 /// The unloadable classes that the code relies on, each once.
-pub(super) fn unloadable_classes(compiled: &CompiledMethod) -> Box<[Ptr<Class>]> {
+pub(super) fn unloadable_classes(compiled: &PackedMethod) -> Box<[Ptr<Class>]> {
     let mut classes = vec![compiled.method.class];
     classes.extend(compiled.relocations.iter().filter_map(|relocation| match relocation.target {
         Target::Class(class) | Target::Mirror(class) | Target::Resolved(class) => Some(class),
@@ -29,7 +30,7 @@ pub(super) fn unloadable_classes(compiled: &CompiledMethod) -> Box<[Ptr<Class>]>
         Fact::Inlined(method) => Some(method.class),
         Fact::NotOverridden(_) | Fact::NoSubclass(_) | Fact::CallSiteTarget { .. } => None,
     }));
-    if let Tier::Optimized(maps) = &compiled.tier {
+    if let Some(maps) = compiled.outline.optimized() {
         classes.extend(maps.virtual_objects.iter().map(|object| object.class));
         classes.extend(
             maps.constants

@@ -5,10 +5,11 @@ mod constants;
 mod install;
 mod lifetime;
 
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
-use craton_abi::code::{OptimizedMaps, Tier};
 use craton_layout::{Class, Method, Ptr};
+use craton_maps::{OptimizedOutline, Outline, Packed, Tables};
 
 pub(crate) use cache::{CodeCache, table_entry};
 pub(crate) use constants::visit_constants;
@@ -22,7 +23,10 @@ pub struct Code {
     pub method: Ptr<Method>,
     pub start: u32,
     pub size: u32,
-    pub tier: Tier,
+    outline: Outline,
+    maps: Packed,
+    /// Most code never has a frame at a time when anything looks at the stack.
+    tables: OnceLock<Tables>,
     /// For the tiering policy.
     pub exits: AtomicU32,
     /// It has inlined a `@Scoped` method, so it may check once that an arena is open and then loop over its memory.
@@ -56,17 +60,21 @@ impl Code {
         }
     }
 
-    pub fn optimized(&self) -> Option<&OptimizedMaps> {
-        match &self.tier {
-            Tier::Optimized(maps) => Some(maps),
-            Tier::Baseline(_) => None,
-        }
+    #[inline]
+    pub fn optimized(&self) -> Option<&OptimizedOutline> {
+        self.outline.optimized()
+    }
+
+    /// The first call unpacks them, which allocates.
+    #[inline]
+    pub fn tables(&self) -> &Tables {
+        self.tables.get_or_init(|| self.maps.unpack(&self.outline).expect("the bytes are as they were packed"))
     }
 
     /// Where a standard frame continues in this baseline code.
     pub(crate) fn entry_at(&self, bci: u32) -> Option<usize> {
-        let Tier::Baseline(maps) = &self.tier else { return None };
-        let index = maps.entries.binary_search_by_key(&bci, |entry| entry.0.into()).ok()?;
-        Some((self.start + maps.entries[index].1) as usize)
+        let Outline::Baseline { entries } = &self.outline else { return None };
+        let index = entries.binary_search_by_key(&bci, |entry| entry.0.into()).ok()?;
+        Some((self.start + entries[index].1) as usize)
     }
 }

@@ -6,7 +6,6 @@ use std::mem::offset_of;
 use std::sync::atomic::Ordering;
 
 use craton_abi::calls::{RuntimeCall, Stub};
-use craton_abi::code::Tier;
 use craton_abi::frame;
 use craton_abi::thread::Resume;
 use craton_bytecode::{Instruction, decode};
@@ -55,8 +54,7 @@ fn progress(method: &Method, bci: Bci, return_address: usize) -> Option<Progress
 
 /// The addresses at which a stopped frame of baseline code may go on.
 pub(crate) fn baseline_exits(code: &Code) -> Vec<usize> {
-    let Tier::Baseline(maps) = &code.tier else { return Vec::new() };
-    let sites = maps.calls.iter().map(|&(offset, bci)| ((code.start + offset) as usize, bci));
+    let sites = code.tables().calls.iter().map(|&(offset, bci)| ((code.start + offset) as usize, bci));
     sites.filter(|&(site, bci)| progress(&code.method, bci.into(), site).is_some()).map(|(site, _)| site).collect()
 }
 

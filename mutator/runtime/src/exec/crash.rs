@@ -6,7 +6,6 @@ use std::backtrace::Backtrace;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use craton_abi::calls::Stub;
-use craton_abi::code::Tier;
 use craton_layout::Arena;
 use craton_layout::address_map::CODE;
 
@@ -68,11 +67,8 @@ fn is_frame(first_word: usize, pc: usize) -> bool {
             Arena::Methods.used().contains(&(first_word as u32 as usize)) && first_word.is_multiple_of(64);
         return pc == table_entry(Stub::CallJavaReturn.slot()) || vm().code.is_shared(pc) && is_standard;
     };
-    let offset = pc as u32 - code.start;
-    match &code.tier {
-        Tier::Baseline(maps) => maps.calls.iter().any(|call| call.0 == offset),
-        Tier::Optimized(maps) => maps.sites.iter().any(|site| site.offset == offset),
-    }
+    let (offset, tables) = (pc as u32 - code.start, code.tables());
+    tables.calls.iter().any(|call| call.0 == offset) || tables.sites.iter().any(|site| site.offset == offset)
 }
 
 fn report_frames(frames: impl Iterator<Item = Frame>) {

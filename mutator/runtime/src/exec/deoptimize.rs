@@ -38,7 +38,7 @@ struct Reader<'a> {
 }
 
 fn values_of(optimized: Optimized, scope: &Scope) -> &'static [SlotValue] {
-    &optimized.maps.values[scope.values.start as usize..scope.values.end as usize]
+    &optimized.tables.values[scope.values.start as usize..scope.values.end as usize]
 }
 
 impl Reader<'_> {

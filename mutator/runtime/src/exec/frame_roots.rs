@@ -163,8 +163,8 @@ fn visit_standard(frame: &Frame, method: Ptr<Method>, bci: Bci, mut visit_offset
     }
 }
 
-fn visit_optimized(frame: &Frame, Optimized { maps, site, .. }: Optimized, mut visit: impl FnMut(Place)) {
-    for &location in &maps.references[site.references.start as usize..site.references.end as usize] {
+fn visit_optimized(frame: &Frame, Optimized { tables, site, .. }: Optimized, mut visit: impl FnMut(Place)) {
+    for &location in &tables.references[site.references.start as usize..site.references.end as usize] {
         let address = match location {
             Location::Stack(word) | Location::WideStack(word) => frame.sp + 8 * usize::from(word),
             Location::Register(number) | Location::WideRegister(number) => {

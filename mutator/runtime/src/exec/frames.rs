@@ -4,11 +4,12 @@
 //! `Stub::CallJavaReturn`.
 
 use craton_abi::calls::{RuntimeCall, RuntimeFrame, Stub};
-use craton_abi::code::{OptimizedMaps, Scope, Site, Tier};
+use craton_abi::code::{Scope, Site};
 use craton_abi::frame;
 use craton_abi::registers::SavedRegisters;
 use craton_bytecode::{Instruction, decode};
 use craton_layout::{Bci, Method, Ptr, Resolved};
+use craton_maps::{OptimizedOutline, Tables};
 
 use crate::code::table_entry;
 use crate::{Code, Thread, continuation, vm};
@@ -45,14 +46,15 @@ pub(crate) enum FrameKind {
 #[derive(Clone, Copy)]
 pub(crate) struct Optimized {
     pub code: &'static Code,
-    pub maps: &'static OptimizedMaps,
+    pub maps: &'static OptimizedOutline,
+    pub tables: &'static Tables,
     pub site: &'static Site,
 }
 
 impl Optimized {
     /// Innermost first.
     pub fn scopes(self) -> impl Iterator<Item = &'static Scope> + Clone {
-        let scope = move |index: Option<u32>| index.map(|index| &self.maps.scopes[index as usize]);
+        let scope = move |index: Option<u32>| index.map(|index| &self.tables.scopes[index as usize]);
         std::iter::successors(scope(self.site.scope), move |inner| scope(inner.caller))
     }
 }
@@ -133,14 +135,15 @@ impl Frame {
 
 fn compiled_kind(code: &'static Code, offset: u32) -> FrameKind {
     let no_site = |_| panic!("{} has no site at {offset:#x}", code.method);
-    match &code.tier {
-        Tier::Baseline(maps) => {
-            let index = maps.calls.binary_search_by_key(&offset, |call| call.0).unwrap_or_else(no_site);
-            FrameKind::Standard { method: code.method, bci: maps.calls[index].1.into(), baseline: Some(code) }
+    let tables = code.tables();
+    match code.optimized() {
+        None => {
+            let index = tables.calls.binary_search_by_key(&offset, |call| call.0).unwrap_or_else(no_site);
+            FrameKind::Standard { method: code.method, bci: tables.calls[index].1.into(), baseline: Some(code) }
         }
-        Tier::Optimized(maps) => {
-            let index = maps.sites.binary_search_by_key(&offset, |site| site.offset).unwrap_or_else(no_site);
-            FrameKind::Optimized(Optimized { code, maps, site: &maps.sites[index] })
+        Some(maps) => {
+            let index = tables.sites.binary_search_by_key(&offset, |site| site.offset).unwrap_or_else(no_site);
+            FrameKind::Optimized(Optimized { code, maps, tables, site: &tables.sites[index] })
         }
     }
 }
