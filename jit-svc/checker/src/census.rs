@@ -24,13 +24,13 @@ pub struct Changes {
 
 impl Census {
     pub fn update(&mut self, function: &Function) -> Changes {
-        let mut changes = Changes::default();
+        let (mut changes, mut has_cut_block) = (Changes::default(), false);
         self.guards.retain_mut(|(guard, condition)| {
             let inst = &function[*guard];
             match inst.op {
                 Op::Guard(cond, _) => *condition = Condition::new(cond, inst.args[0], inst.args[1]),
                 // It always fails, and leaving compiled code is always safe.
-                Op::Deoptimize(_) => {}
+                Op::Deoptimize(_) => has_cut_block = true,
                 _ => changes.lost_guards.push((*guard, *condition)),
             }
             matches!(inst.op, Op::Guard(..))
@@ -52,6 +52,12 @@ impl Census {
             }
         }
         self.values_seen = function.values.len();
+        if has_cut_block {
+            // Now, as a later pass may split the block.
+            self.guards.retain(|&(guard, _)| {
+                !ends_early(function, guard) || function[function[guard].block].insts.contains(&guard)
+            });
+        }
         if !vector_blocks.is_empty() {
             // An attempt that was given up leaves its instructions in blocks that nothing leads to.
             let cfg = Cfg::new(function);
@@ -66,12 +72,14 @@ impl Census {
         let mut present = EntitySet::<Value>::with_capacity(function.values.len());
         function.blocks.values().flat_map(|block| &block.insts).for_each(|&value| _ = present.insert(value));
         let is_dropped = |guard: Value| {
-            let last = function[function[guard].block].insts.last();
-            matches!(function[guard].op, Op::Guard(..))
-                && !present.contains(guard)
-                && last.is_some_and(|&last| !matches!(function[last].op, Op::Deoptimize(_)))
+            let is_missing = matches!(function[guard].op, Op::Guard(..)) && !present.contains(guard);
+            is_missing && !function[function[guard].block].insts.is_empty() && !ends_early(function, guard)
         };
         let dropped = self.guards.iter().find(|(guard, _)| is_dropped(*guard));
         dropped.map_or(Ok(()), |(guard, _)| Err(format!("the guard {guard} has been dropped from its block")))
     }
+}
+
+fn ends_early(function: &Function, guard: Value) -> bool {
+    function[function[guard].block].insts.last().is_some_and(|&last| matches!(function[last].op, Op::Deoptimize(_)))
 }

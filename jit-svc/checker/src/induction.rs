@@ -5,6 +5,7 @@ use craton_ir::{Binary, Block, Cond, Condition, Loop, Op, Range, Value};
 use crate::Verdict;
 use crate::conditions::orientations;
 use crate::intervals::{self, Interval};
+use crate::prover::Prover;
 use crate::ranges::Ranges;
 use crate::subject::Subject;
 
@@ -36,9 +37,15 @@ pub fn check_range(subject: &Subject<'_>, param: Value, before: Range) -> Verdic
         if sides(subject.interval(argument)) == [true; 2] {
             continue;
         }
-        let mut ranges = Ranges::at(subject, subject.end_of(from));
-        let [is_above, is_below] = sides(ranges.interval(argument));
-        if !(ranges.is_unreachable || (is_above || keeps_to(1)) && (is_below || keeps_to(-1))) {
+        let mut prover = Prover::at(subject, subject.end_of(from));
+        let [is_above, is_below] = sides(prover.ranges.interval(argument));
+        let mut proves = |direction: i128, end: i128| {
+            prover.ranges.is_unreachable || keeps_to(direction) || {
+                let excess = prover.ranges.expand(argument) + -end;
+                prover.proves(&excess * direction)
+            }
+        };
+        if !((is_above || proves(1, claimed.low)) && (is_below || proves(-1, claimed.high))) {
             return Err(fault());
         }
     }

@@ -5,7 +5,7 @@
 
 use std::rc::Rc;
 
-use craton_ir::{Binary, Cond, Condition, Op, Value};
+use craton_ir::{Binary, Cond, Condition, Op, Unary, Value};
 use rustc_hash::FxHashMap;
 
 use crate::conditions::{always, implies, orientations};
@@ -17,6 +17,7 @@ use crate::subject::{Place, Subject};
 
 /// Short proofs are tried first, and each length has its own budget.
 const MAX_RULES_IN_PROOF: u32 = 8;
+const MAX_RULES_IN_CONTRADICTION: u32 = 3;
 const STEPS_PER_LENGTH: u32 = 3000;
 
 /// `holds` is not negative, if `provided` is not.
@@ -82,7 +83,25 @@ impl<'s> Prover<'s> {
     }
 
     fn proves_any(&mut self, goals: &[Polynomial]) -> bool {
-        (0..=MAX_RULES_IN_PROOF).any(|length| {
+        self.finds_proof(goals, MAX_RULES_IN_PROOF) || self.finds_contradiction()
+    }
+
+    /// Anything holds behind a guard that always fails.
+    fn finds_contradiction(&mut self) -> bool {
+        let mut rules = Vec::new();
+        for comparison in self.ranges.comparisons.clone() {
+            orientations(comparison).for_each(|turned| self.add_comparison(turned, &mut rules));
+        }
+        let is_found = rules.into_iter().any(|Rule { holds, provided }| {
+            let mut goals = [&holds * -1 + -1].into_iter().chain(provided);
+            goals.all(|goal| self.finds_proof(&[goal], MAX_RULES_IN_CONTRADICTION))
+        });
+        self.ranges.is_unreachable |= is_found;
+        is_found
+    }
+
+    fn finds_proof(&mut self, goals: &[Polynomial], most_rules: u32) -> bool {
+        (0..=most_rules).any(|length| {
             goals.iter().any(|goal| {
                 self.steps_left = STEPS_PER_LENGTH;
                 self.search(goal, length)
@@ -139,12 +158,25 @@ impl<'s> Prover<'s> {
             if (self.factors_of(comparison.a) | self.factors_of(comparison.b)) & bit(term[0]) != 0 {
                 orientations(comparison).for_each(|turned| self.add_comparison(turned, &mut rules));
             }
+            [comparison.a, comparison.b].into_iter().for_each(|side| self.add_clamp(side, term, &mut rules));
         }
         if let [value] = term[..] {
             self.add_definition(value, &mut rules);
         }
         rules.retain(|rule| rule.holds.coefficient(term) != 0);
         self.rules.entry(term.clone()).or_insert(rules.into()).clone()
+    }
+
+    /// What is known of a `Min` or `Max` of the term may also say something about the term.
+    fn add_clamp(&mut self, compared: Value, term: &Term, rules: &mut Vec<Rule>) {
+        let subject = self.ranges.subject;
+        let clamp = subject.function.as_unary(compared, Unary::Convert).unwrap_or(compared);
+        if matches!(subject.function[clamp].op, Op::Binary(Binary::Min | Binary::Max))
+            && subject.function[clamp].ty.is_integer()
+            && (0..2).any(|index| self.factors_of(subject.operand(clamp, index)) & bit(term[0]) != 0)
+        {
+            self.add_definition(clamp, rules);
+        }
     }
 
     fn factors_of(&mut self, value: Value) -> u64 {

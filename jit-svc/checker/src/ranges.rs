@@ -53,7 +53,8 @@ impl<'s> Ranges<'s> {
         for index in 0..self.comparisons.len() {
             let comparison = self.comparisons[index];
             if comparison.a != value && comparison.b != value {
-                interval = self.by_biased_comparison(comparison, value).map_or(interval, |known| interval.meet(known));
+                let known = self.by_biased_comparison(comparison, value, depth.min(COMPARISON_DEPTH) - 1);
+                interval = known.map_or(interval, |known| interval.meet(known));
             } else if let Some(Condition { cond, b, .. }) = orientations(comparison).find(|turned| turned.a == value) {
                 let other = self.interval_within(b, depth.min(COMPARISON_DEPTH) - 1);
                 excluded.extend((cond == Cond::Ne && other.low == other.high).then_some(other.low));
@@ -72,13 +73,14 @@ impl<'s> Ranges<'s> {
         interval
     }
 
-    /// One unsigned comparison of `value + bias` with a constant checks both ends of a range.
-    fn by_biased_comparison(&self, Condition { cond, a, b }: Condition, value: Value) -> Option<Interval> {
-        let function = self.subject.function;
-        let size = function.as_integer(b).filter(|&size| cond == Cond::Below && size > 0)?;
-        let bias = function.as_binary_with(a, Binary::Add).filter(|sum| sum.0 == value)?.1;
-        let interval = between(0, i128::from(size) - 1).shifted(-i128::from(bias));
-        interval.is_inside(Interval::of_type(function[value].ty)).then_some(interval)
+    /// What a comparison of `value + bias` says. One that is unsigned checks both ends, and so rules out wrapping around.
+    fn by_biased_comparison(&mut self, comparison: Condition, value: Value, depth: u8) -> Option<Interval> {
+        let (function, whole) = (self.subject.function, Interval::of_type(self.subject.function[value].ty));
+        let bias = |sum: Value| function.as_binary_with(sum, Binary::Add).filter(|sum| sum.0 == value).map(|sum| sum.1);
+        let (turned, bias) = orientations(comparison).find_map(|turned| Some((turned, i128::from(bias(turned.a)?))))?;
+        let interval = restrict(whole, turned.cond, self.interval_within(turned.b, depth)).shifted(-bias);
+        let never_wraps = self.subject.interval(value).shifted(bias).is_inside(whole);
+        (never_wraps || interval.is_inside(whole)).then_some(interval)
     }
 
     pub fn interval_of(&mut self, polynomial: &Polynomial) -> Option<Interval> {

@@ -52,7 +52,8 @@ fn is_justified(subject: &Subject<'_>, record: &RemovedCheck, condition: Conditi
         Justification::Guard(_) | Justification::Branch(_) if anchor.is_some() => false,
         Justification::Guard(guard) => {
             let known = function[guard].condition().filter(|_| matches!(function[guard].op, Op::Guard(..)));
-            follows(known, function[guard].block)
+            // The same pass may have removed that guard too, with a proof of its own.
+            follows(known.or_else(|| subject.anchored(guard).map(|it| subject.current(it))), function[guard].block)
         }
         Justification::Branch(block) => {
             !subject.cfg().is_reachable(record.block) || follows(subject.entry_condition(block), block)

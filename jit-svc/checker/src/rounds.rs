@@ -1,6 +1,6 @@
 //! Checks a loop that runs several iterations of another in each round: an unrolled loop, or a vector loop.
 
-use craton_ir::{Binary, Cond, Condition, Op, Rounds, Type, Value};
+use craton_ir::{Binary, Cond, Condition, Op, Rounds, Type, Unary, Value, VectorOp};
 
 use crate::Verdict;
 use crate::dependences::Round;
@@ -88,12 +88,10 @@ impl Pair<'_> {
                 bound == length && subject.interval(length).low >= 0
                     || function.as_binary_with(bound, Binary::Max) == Some((length, 0))
             };
-            let is_checked = |known: &[Condition], lane: i128| {
-                let wanted = Linear::fixed(&index.start + &(&index.slope * lane));
-                known.iter().filter(|known| known.cond == Cond::Below && is_length(known.b)).any(|known| {
-                    let checked = Linear::of(subject, known.a, 32, &mut |_| Reading::Plain);
-                    checked.is_some_and(|checked| checked.excess_over(&wanted, 32) == Some(0))
-                })
+            let is_checked = |known: &[Condition], iteration: i128| {
+                let wanted = Linear::fixed(&index.start + &(&index.slope * iteration));
+                let mut checked = known.iter().flat_map(|&known| self.checked_indices(known, is_length));
+                checked.any(|checked| checked.excess_over(&wanted, 32) == Some(0))
             };
             for &latch in latches(&self.round) {
                 let known = subject.comparisons_at(subject.end_of(latch));
@@ -103,6 +101,36 @@ impl Pair<'_> {
             }
         }
         Ok(())
+    }
+
+    /// The index that a comparison shows to be within a length; or the first and the last, if it is made in lanes.
+    fn checked_indices(&self, known: Condition, is_length: impl Fn(Value) -> bool) -> Vec<Linear> {
+        let (function, inst) = (self.subject.function, &self.subject.function[known.a]);
+        let splat =
+            |vector: Value| (function[vector].op == Op::Vector(VectorOp::Splat)).then(|| function[vector].args[0]);
+        let is_in_lanes = (known.cond, function.as_integer(known.b)) == (Cond::Eq, Some(0))
+            && inst.op == Op::Vector(VectorOp::LaneBits(Cond::AboveEq))
+            && splat(inst.args[1]).is_some_and(&is_length);
+        if is_in_lanes {
+            let ends = [0, i128::from(self.rounds.iterations) - 1];
+            return ends.into_iter().filter_map(|lane| self.in_lane(inst.args[0], lane)).collect();
+        }
+        let is_scalar = known.cond == Cond::Below && is_length(known.b);
+        is_scalar.then(|| self.in_lane(known.a, 0)).flatten().into_iter().collect()
+    }
+
+    fn in_lane(&self, value: Value, lane: i128) -> Option<Linear> {
+        let inst = &self.subject.function[value];
+        let operand = |index: usize| self.in_lane(inst.args[index], lane);
+        match inst.op {
+            _ if inst.ty.is_integer() => Linear::of(self.subject, value, 32, &mut |_| Reading::Plain),
+            Op::Vector(VectorOp::Splat) => operand(0),
+            Op::Vector(VectorOp::LaneNumbers) => Some(Linear::fixed(lane)),
+            Op::Binary(Binary::Add) => Some(operand(0)?.plus(&operand(1)?, 1)),
+            Op::Binary(Binary::Sub) => Some(operand(0)?.plus(&operand(1)?, -1)),
+            Op::Unary(Unary::Neg) => Some(Linear::fixed(0).plus(&operand(0)?, -1)),
+            _ => None,
+        }
     }
 
     /// The index of such a check, by the lane and in terms of the round's parameters, and its length.

@@ -30,15 +30,20 @@ fn find(function: &Function, value: Value) -> Option<(Op, u32)> {
         .then(|| (function[value].op, Loops::new(&cfg).depth(block)))
 }
 
-fn check(text: &str) -> Result<(), String> {
-    let parsed = parse(text, world())?;
-    let names = text.lines().find_map(|line| line.strip_prefix("; run: ")).ok_or("it names no pass")?;
-    let passes = names.split(' ').map(|name| PASSES.iter().find(|pass| pass.name == name).expect("the pass exists"));
-    let mut function = parsed.function.clone();
+/// With what the front end and the service would add.
+pub fn prepared(mut function: Function) -> Function {
     let (method, values, objects) = (function.method, Vec::new(), Vec::new());
     let entry = FrameState { method, bci: 0, stack_depth: 0, in_call: false, caller: None, values, objects };
     (function.entry_state, function.may_guess_at_entry) = (Some(function.add_state(entry)), true);
     function.vector_unit = Some(VectorUnit { bytes: 32, supports: |_, _| true });
+    function
+}
+
+fn check(text: &str) -> Result<(), String> {
+    let parsed = parse(text, world())?;
+    let names = text.lines().find_map(|line| line.strip_prefix("; run: ")).ok_or("it names no pass")?;
+    let passes = names.split(' ').map(|name| PASSES.iter().find(|pass| pass.name == name).expect("the pass exists"));
+    let mut function = prepared(parsed.function.clone());
     let mut optimizer = Optimizer::new(Settings { verify: true, ..Settings::default() });
     optimizer.run(&mut function, passes).map_err(|refusal| refusal.to_string())?;
     let (result, mut expectations) = (function.to_string(), 0);

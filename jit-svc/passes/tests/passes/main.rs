@@ -5,6 +5,7 @@ mod evaluator;
 mod files;
 mod generator;
 mod machine;
+mod planted_faults;
 mod program;
 mod random_programs;
 mod translator;
