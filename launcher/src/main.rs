@@ -19,7 +19,7 @@ pub fn main() -> ExitCode {
 
 fn launch() -> ExitCode {
     let mut context = Context::new(&|name| env::var_os(name));
-    let command = craton_cli::parse(env::args_os().skip(1).collect(), &mut context);
+    let command = craton_cli::parse_process(&env::current_exe().unwrap_or_default(), env::args_os(), &mut context);
     for notice in context.notices {
         print(io::stderr(), &(notice + "\n"));
     }
@@ -38,6 +38,16 @@ fn launch() -> ExitCode {
         Ok(Command::Inspect { file, as_json }) => {
             return report(craton_cache::inspect(&file, as_json), format_args!("use {}", file.display()));
         }
+        Ok(Command::Doctor { jdk, cache }) => {
+            let (text, can_run) = craton_tools::doctor(jdk, cache);
+            print(io::stdout(), &text);
+            return if can_run { ExitCode::SUCCESS } else { ExitCode::FAILURE };
+        }
+        Ok(Command::JavaHome { jdk, folder }) => {
+            return report(craton_tools::java_home(&jdk, folder), "make the Java home");
+        }
+        Ok(Command::Ps) => return report(craton_tools::ps(), "list the processes"),
+        Ok(Command::Top(pid)) => return report(craton_tools::top(pid), format_args!("watch process {pid}")),
         Ok(Command::Replay(file)) => {
             if let Err(error) = craton_jit::replay(&file) {
                 print(io::stderr(), &format!("Error: {error:#}\n"));

@@ -58,8 +58,20 @@ pub fn tests_folder() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
 }
 
+pub fn repository() -> &'static Path {
+    tests_folder().parent().unwrap()
+}
+
+pub fn craton_path() -> &'static Path {
+    &CRATON
+}
+
+pub fn jdk_home() -> &'static Path {
+    &JDK
+}
+
 fn target_folder() -> PathBuf {
-    tests_folder().with_file_name("").join(env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into()))
+    repository().join(env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into()))
 }
 
 /// `craton run`, awaiting its arguments.
@@ -79,9 +91,25 @@ pub fn snapshot_cache() -> &'static Path {
     &FOLDER
 }
 
+/// Another command of `craton`.
+pub fn craton_command(name: &str) -> Command {
+    let mut command = with_craton(&CRATON);
+    command.arg(name);
+    command
+}
+
 fn run_command(executable: &Path) -> Command {
+    let mut command = with_craton(executable);
+    command.arg("run");
+    command
+}
+
+/// A program that is Craton, or finds it on the `PATH`.
+pub fn with_craton(executable: &Path) -> Command {
     let mut command = isolated(executable);
-    command.arg("run").env("CRATON_JDK", &*JDK);
+    let path = env::var_os("PATH").unwrap_or_default();
+    let folders = CRATON.parent().map(Path::to_owned).into_iter().chain(env::split_paths(&path));
+    command.env("PATH", env::join_paths(folders).unwrap()).env("CRATON_JDK", &*JDK);
     // So that no test depends on an earlier one. The tests of the cache name a folder of their own.
     command.env("CRATON_CACHE_DIR", "/dev/null/no-cache");
     command

@@ -5,7 +5,7 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use crate::{Context, LaunchError};
+use crate::{Context, JDK_LINK, LaunchError};
 
 const FEATURE_VERSION: &str = "25";
 
@@ -30,9 +30,9 @@ pub struct Jdk {
 }
 
 impl Jdk {
-    /// The JDK of any version at `folder`, which may also be a conda environment.
+    /// The JDK of any version at `folder`, which may also be a conda environment or a home that Craton has made.
     fn at(folder: &Path) -> Option<Self> {
-        [folder.to_owned(), folder.join("lib/jvm")].into_iter().find_map(|home| {
+        [folder.join(JDK_LINK), folder.to_owned(), folder.join("lib/jvm")].into_iter().find_map(|home| {
             let release = fs::read_to_string(home.join("release")).ok()?;
             home.join("lib/modules").is_file().then_some(Self { home, release })
         })

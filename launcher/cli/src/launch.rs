@@ -98,10 +98,10 @@ enum Next {
     Stop,
 }
 
-pub fn parse(arguments: Vec<OsString>, context: &mut Context) -> Result<Launch, LaunchError> {
-    let mut words = Words::new(arguments, context)?;
+/// `class_path` applies unless an option replaces it.
+pub fn parse(mut words: Words, class_path: Option<String>, context: &mut Context) -> Result<Launch, LaunchError> {
     let mut parser = Parser::default();
-    if let Some(class_path) = context.text("CLASSPATH") {
+    if let Some(class_path) = class_path {
         parser.set_class_path(&class_path);
     }
     let mut next = Next::Option;

@@ -11,6 +11,7 @@ mod error;
 mod gc_log;
 mod hotspot_flags;
 mod jar;
+mod java_home;
 mod jdk;
 mod launch;
 mod module_options;
@@ -20,10 +21,11 @@ mod vm_options;
 mod words;
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use craton_options::VmOptions;
 pub use error::LaunchError;
+pub use java_home::{JDK_LINK, Launcher};
 use launch::{Launch, Query};
 
 const USAGE: &str = include_str!("usage.txt");
@@ -42,11 +44,30 @@ pub enum Command {
         file: PathBuf,
         as_json: bool,
     },
+    Doctor {
+        /// Or why there is none.
+        jdk: Result<PathBuf, String>,
+        cache: Option<PathBuf>,
+    },
+    /// Makes a Java home that runs this JDK's class library on Craton.
+    JavaHome {
+        jdk: PathBuf,
+        folder: HomeFolder,
+    },
+    Ps,
+    /// Watches the VM with this pid.
+    Top(i32),
     /// Prints `text` and succeeds.
     Print {
         text: String,
         to_stderr: bool,
     },
+}
+
+pub enum HomeFolder {
+    Named(PathBuf),
+    /// One in this folder, with a name that Craton chooses.
+    Below(PathBuf),
 }
 
 /// What parsing needs from the process, and what it has to say on the way.
@@ -70,12 +91,15 @@ impl<'a> Context<'a> {
         (self.variable)(name).filter(|value| !value.is_empty()).map(PathBuf::from)
     }
 
-    /// The XDG specification ignores a relative `XDG_CACHE_HOME`.
-    fn cache_folder(&self) -> Option<PathBuf> {
+    /// Craton's part of an XDG base folder. The specification ignores a relative path.
+    fn user_folder(&self, variable: &str, default: &str) -> Option<PathBuf> {
         let absolute = |name| self.path(name).filter(|path| path.is_absolute());
-        let user_caches = || absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")));
+        Some(absolute(variable).or_else(|| Some(absolute("HOME")?.join(default)))?.join("craton"))
+    }
+
+    fn cache_folder(&self) -> Option<PathBuf> {
         let named = self.path("CRATON_CACHE_DIR").and_then(|folder| std::path::absolute(folder).ok());
-        named.or_else(|| Some(user_caches()?.join("craton")))
+        named.or_else(|| self.user_folder("XDG_CACHE_HOME", ".cache"))
     }
 
     fn warn(&mut self, message: impl std::fmt::Display) {
@@ -83,13 +107,33 @@ impl<'a> Context<'a> {
     }
 }
 
-/// Parses the arguments that follow the executable's name.
+/// Parses a process's whole command line. `executable` is its file, which may be a launcher in a Java home.
+pub fn parse_process(
+    executable: &Path,
+    mut arguments: impl Iterator<Item = OsString>,
+    context: &mut Context,
+) -> Result<Command, LaunchError> {
+    let called = PathBuf::from(arguments.next().unwrap_or_default());
+    // These are how Craton starts itself.
+    let is_craton = called == Path::new("/proc/self/exe")
+        || called.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"craton"));
+    let launcher = [&called, executable].into_iter().find_map(|path| Launcher::named(path.file_name()?));
+    match launcher.filter(|_| !is_craton) {
+        Some(launcher) => {
+            let home = executable.ancestors().nth(2).filter(|home| home.join(JDK_LINK).is_symlink());
+            run(launcher.launch(arguments.collect(), context)?, home, context)
+        }
+        None => parse(arguments.collect(), context),
+    }
+}
+
+/// Parses the arguments that follow `craton`.
 pub fn parse(arguments: Vec<OsString>, context: &mut Context) -> Result<Command, LaunchError> {
     let mut arguments = arguments.into_iter();
     let Some(command) = arguments.next() else { return Err(LaunchError::launcher(USAGE.trim_end())) };
     let print = |text| Ok(Command::Print { text, to_stderr: false });
     match &*command.to_string_lossy() {
-        "run" => run(launch::parse(arguments.collect(), context)?, context),
+        "run" => run(Launcher::JAVA.launch(arguments.collect(), context)?, None, context),
         "replay" => match (arguments.next(), arguments.next()) {
             (Some(file), None) => Ok(Command::Replay(file.into())),
             _ => Err(LaunchError::launcher("Usage: craton replay <file>")),
@@ -104,6 +148,19 @@ pub fn parse(arguments: Vec<OsString>, context: &mut Context) -> Result<Command,
                 Ok(Command::Inspect { file: (&files[0]).into(), as_json: !json.is_empty() })
             }
             _ => Err(LaunchError::launcher("Usage: craton inspect [--json] <file>")),
+        },
+        "doctor" | "ps" | "jdk" if arguments.len() > 0 => {
+            Err(LaunchError::launcher(format!("Usage: craton {}", command.display())))
+        }
+        "doctor" => {
+            let jdk = jdk::find(None, context).map(|jdk| jdk.home).map_err(|error| error.stderr);
+            Ok(Command::Doctor { jdk, cache: context.cache_folder() })
+        }
+        "java-home" => java_home(&arguments.collect::<Vec<_>>(), context),
+        "ps" => Ok(Command::Ps),
+        "top" => match (arguments.next().and_then(|pid| pid.to_str()?.parse().ok()), arguments.next()) {
+            (Some(pid @ 1..), None) => Ok(Command::Top(pid)),
+            _ => Err(LaunchError::launcher("Usage: craton top <pid>")),
         },
         "jdk" => print(format!("{}\n", jdk::find(None, context)?.home.display())),
         "help" | "--help" | "-h" => print(USAGE.into()),
@@ -124,12 +181,23 @@ fn cache(arguments: &[OsString], context: &Context) -> Result<Command, LaunchErr
     context.cache_folder().map(command).ok_or_else(none)
 }
 
-fn run(launch: Launch, context: &mut Context) -> Result<Command, LaunchError> {
+fn java_home(arguments: &[OsString], context: &mut Context) -> Result<Command, LaunchError> {
+    let folder = match arguments {
+        [] => context.user_folder("XDG_DATA_HOME", ".local/share").map(|data| HomeFolder::Below(data.join("homes"))),
+        [folder] if !folder.as_encoded_bytes().starts_with(b"-") => Some(HomeFolder::Named(folder.into())),
+        _ => return Err(LaunchError::launcher("Usage: craton java-home [<folder>]")),
+    };
+    let folder = folder.ok_or_else(|| LaunchError::launcher("Error: HOME is not set; name a folder for the home"))?;
+    Ok(Command::JavaHome { jdk: jdk::find(None, context)?.home, folder })
+}
+
+/// `home` is the Java home whose launcher has been started.
+fn run(launch: Launch, home: Option<&Path>, context: &mut Context) -> Result<Command, LaunchError> {
     if let Some(Query::Help { to_stderr }) = launch.query {
         return Ok(Command::Print { text: USAGE.into(), to_stderr });
     }
     let (mut options, named_jdk) = vm_options::parse(launch.vm_arguments, context)?;
-    let jdk = jdk::find(named_jdk.as_deref(), context)?;
+    let jdk = jdk::find(named_jdk.as_deref().or(home), context)?;
     if let Some(Query::FullVersion { to_stderr }) = launch.query {
         let version = jdk.runtime_version();
         let text =
@@ -140,6 +208,7 @@ fn run(launch: Launch, context: &mut Context) -> Result<Command, LaunchError> {
         return Err(LaunchError::launcher(USAGE.trim_end()));
     }
     options.jdk_home = jdk.home;
+    options.java_home = home.filter(|_| named_jdk.is_none()).map(Path::to_owned);
     options.reports = launch.reports;
     options.program = launch.program;
     Ok(Command::Run(Box::new(options)))

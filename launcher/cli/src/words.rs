@@ -32,6 +32,12 @@ pub struct Words {
 }
 
 impl Words {
+    /// For the JDK's tools, whose launchers read neither the variable nor files.
+    pub fn verbatim(arguments: Vec<OsString>) -> Self {
+        let pending = arguments.into_iter().map(|raw| Word { raw, from_variable: false, file: None }).collect();
+        Self { pending, expand_files: false }
+    }
+
     pub fn new(arguments: Vec<OsString>, context: &mut Context) -> Result<Self, LaunchError> {
         let mut pending = VecDeque::new();
         if let Some(text) = context.text(VARIABLE) {
@@ -41,7 +47,7 @@ impl Words {
             let words = split_variable(&text).ok_or_else(unmatched)?;
             pending.extend(words.into_iter().map(|word| Word { raw: word.into(), from_variable: true, file: None }));
         }
-        pending.extend(arguments.into_iter().map(|raw| Word { raw, from_variable: false, file: None }));
+        pending.extend(Self::verbatim(arguments).pending);
         Ok(Self { pending, expand_files: true })
     }
 

@@ -1,5 +1,6 @@
 //! The life of the mutator: starts the VM and the class library, runs the program, and shuts down.
 
+mod counters;
 mod library;
 mod program;
 mod stats;
@@ -13,9 +14,9 @@ pub fn run(options: VmOptions, services: Services) -> ! {
     if options.makes_boot_snapshot {
         craton_cache::take_writer_name();
     }
-    // Like `java`, leave the process's first thread idle: its stack cannot take the size of `-Xss`.
+    // Like `java`, keep the program off the process's first thread: its stack cannot take the size of `-Xss`.
     let main = Thread::os_thread("main", options.thread_stack_size()).spawn(move || run_main(options, services));
-    match main.map(|main| main.join()) {
+    match main.inspect(|_| counters::serve()).map(|main| main.join()) {
         Err(error) => fail(format_args!("cannot start the main thread: {error}; try a smaller -Xss")),
         Ok(_) => fail("the main thread has ended early"),
     }
@@ -61,6 +62,7 @@ fn run_main(options: VmOptions, services: Services) {
         },
     };
     let vm = Vm::start(options, services, layers).unwrap_or_else(|error| fail(error));
+    counters::note_start();
     let thread = Thread::attach();
     if let Err(thrown) = thread.scope(|| library::start(thread)) {
         library::report_failure(thread, thread.catch(thrown));

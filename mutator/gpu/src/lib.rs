@@ -26,9 +26,9 @@ static FALLBACKS: AtomicU64 = AtomicU64::new(0);
 #[derive(Serialize)]
 pub struct Stats {
     /// Loops that the device has run.
-    launches: u64,
+    pub launches: u64,
     /// Loops that were meant for the device, and that the CPU has run after all.
-    fallbacks: u64,
+    pub fallbacks: u64,
 }
 
 pub fn stats() -> Stats {

@@ -29,7 +29,7 @@ pub const VM_SUPPORT: NativeClass = natives!("jdk/internal/vm/VMSupport" {
 
 /// A later entry replaces an earlier one with the same key.
 fn properties(options: &VmOptions) -> Vec<(String, String)> {
-    let home = options.jdk_home.to_string_lossy();
+    let home = options.java_home.as_ref().unwrap_or(&options.jdk_home).to_string_lossy();
     let library_path = match std::env::var_os("LD_LIBRARY_PATH") {
         Some(path) => format!("{}:{DEFAULT_LIBRARY_PATH}", path.display()),
         None => DEFAULT_LIBRARY_PATH.to_owned(),
@@ -39,7 +39,7 @@ fn properties(options: &VmOptions) -> Vec<(String, String)> {
         TierMode::Baseline | TierMode::Tiered => "mixed mode",
         TierMode::Eager => "compiled mode",
     };
-    let boot_libraries = format!("{home}/lib");
+    let boot_libraries = format!("{}/lib", options.jdk_home.display());
     let defaults = [
         ("java.home", &*home),
         ("java.library.path", &library_path),

@@ -27,8 +27,10 @@ const DEFAULT_STACK_TRACE_DEPTH: usize = 1024;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct VmOptions {
-    /// The JDK whose class library and native libraries the VM runs; the value of `java.home`.
+    /// The JDK whose class library and native libraries the VM runs.
     pub jdk_home: PathBuf,
+    /// The value of `java.home` if it is not `jdk_home`: the home that `craton java-home` made, if it started the VM.
+    pub java_home: Option<PathBuf>,
     /// System properties in command-line order, each key once. They override the VM's own, and always include
     /// `java.class.path` and `sun.java.launcher`.
     pub properties: Vec<(String, String)>,

@@ -12,6 +12,8 @@ use parking_lot::{Condvar, Mutex};
 use rustc_hash::FxHashMap;
 use rustix::event::{EventfdFlags, eventfd};
 
+use crate::stats;
+
 pub struct Queue {
     state: Mutex<State>,
     changed: Condvar,
@@ -29,6 +31,12 @@ struct State {
     pushed: u64,
     wants_bell: bool,
     is_without_service: bool,
+}
+
+impl State {
+    fn publish_length(&self) {
+        stats::update(|stats| stats.queued_compilations = self.unfinished.len() as u64);
+    }
 }
 
 impl Queue {
@@ -60,6 +68,7 @@ impl Queue {
         let number = state.pushed;
         state.unfinished.insert(task, number);
         state.pushed += 1;
+        state.publish_length();
         let rings = std::mem::take(&mut state.wants_bell);
         drop(state);
         if let Some(bell) = self.bell.get().filter(|_| rings) {
@@ -112,7 +121,10 @@ impl Queue {
 
     pub fn finish(&self, task: Task) {
         self.backlog.fetch_sub(weight(task), Relaxed);
-        self.state.lock().unfinished.remove(&task);
+        let mut state = self.state.lock();
+        state.unfinished.remove(&task);
+        state.publish_length();
+        drop(state);
         self.changed.notify_all();
     }
 

@@ -36,6 +36,8 @@ pub struct Stats {
     pub deoptimizations: u64,
     pub retired_methods: u64,
     pub quarantined_methods: u64,
+    /// Those that have been asked for and have no outcome yet.
+    pub queued_compilations: u64,
     /// Messages with tasks.
     pub batches: u64,
     /// Round trips in which the compiler asked about the heap.

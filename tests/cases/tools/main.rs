@@ -1,0 +1,7 @@
+//! The commands beside `craton run`, the release archive, and the examples.
+
+mod doctor;
+mod examples;
+mod java_home;
+mod package;
+mod watching;
