@@ -7,28 +7,19 @@ use std::cell::Cell;
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
+use craton_abi::allocation_site::Buffer;
 use craton_abi::thread::HeapLocal;
 use craton_layout::object::{ARRAY_LENGTH_OFFSET, CLASS_OFFSET, MIRROR_SIZE_OFFSET};
 use craton_layout::{Class, ObjRef, Ptr, Shape};
 use craton_mark::ALWAYS_YOUNG_BYTES;
+use parking_lot::MutexGuard;
 
+use crate::buffers::{self, REQUESTS_SINCE_REFUSAL};
 use crate::heap::Heap;
-use crate::memory::{self, KIB};
+use crate::memory;
 use crate::old::objects;
 use crate::old::space::OldSpace;
-
-/// A thread's buffers double from the first size to the last, so that idle threads hold little. The last is zeroed
-/// just before it is used, and fits the first-level cache.
-const FIRST_BUFFER_BYTES: usize = KIB;
-const LAST_BUFFER_BYTES: usize = 32 * KIB;
-/// A late marking gets a slice from each thread that allocates this much.
-const BYTES_PER_ASSIST: usize = 32 * KIB;
-
-/// Indices in `HeapLocal::private`.
-const REQUESTS_SINCE_REFUSAL: usize = 0;
-const BUFFER_BYTES: usize = 1;
-/// Where the buffer starts, if it is in the old space; else zero.
-pub(crate) const OLD_BUFFER_START: usize = 2;
+use crate::pretenuring::buffer_of;
 
 thread_local! {
     /// The size of the request that this thread's last collection made room for.
@@ -39,19 +30,12 @@ pub(crate) fn grant(bytes: usize) {
     GRANTED_BYTES.set(bytes);
 }
 
-/// Takes away the thread's buffer before a minor collection.
-pub(crate) fn drop_buffer(local: &HeapLocal) {
-    local.top.set(0);
-    local.end.set(0);
-    local.private[BUFFER_BYTES].update(|bytes| bytes / 4);
-}
-
 impl Heap {
     /// A zeroed object with its class, and its length if it is an array. `None` means: collect, and ask again.
     #[inline]
     pub fn allocate(&self, local: &HeapLocal, class: Ptr<Class>, size: usize, length: u32) -> Option<ObjRef> {
         let top = local.top.get();
-        if size > local.end.get() - top {
+        if local.site.get() != 0 || size > local.end.get() - top {
             return self.allocate_slowly(local, class, size, length);
         }
         local.top.set(top + size);
@@ -73,64 +57,67 @@ impl Heap {
             initialize(address, class, size, 0)
         };
         objects::record(address, size);
+        local.granted_bytes.update(|bytes| bytes + size as u64);
         object
     }
 
     #[inline(never)]
     fn allocate_slowly(&self, local: &HeapLocal, class: Ptr<Class>, size: usize, length: u32) -> Option<ObjRef> {
-        let granted = self.admit(local, size)?;
-        if size > self.largest_young.load(Relaxed) {
-            return self.allocate_large(class, size, length, granted);
-        }
-        let buffer = (2 * local.private[BUFFER_BYTES].get() as usize).clamp(FIRST_BUFFER_BYTES, LAST_BUFFER_BYTES);
+        let site = local.site.take();
+        let (buffer, granted) = (buffer_of(site), self.admit(local, size)?);
+        let is_lasting = buffer == Buffer::Lasting && !granted && self.pretenuring.is_on();
+        let object = if size > if is_lasting { ALWAYS_YOUNG_BYTES } else { self.largest_young.load(Relaxed) } {
+            self.allocate_large(class, size, length, granted)?
+        } else if is_lasting {
+            self.allocate_lasting(local, class, size, length)?
+        } else {
+            // SAFETY: the memory has just been handed out, zeroed.
+            let object = unsafe { initialize(self.take_young(local, buffer, size, granted)?, class, size, length) }?;
+            self.pretenuring.sample(site, buffer, object);
+            object
+        };
+        local.granted_bytes.update(|bytes| bytes + size as u64);
+        Some(object)
+    }
+
+    /// The address of `size` zeroed bytes in eden, mostly at the start of a new buffer.
+    fn take_young(&self, local: &HeapLocal, buffer: Buffer, size: usize, granted: bool) -> Option<usize> {
+        let most = buffers::grow(local);
         // A buffer with much room left is kept for the objects that follow.
-        let alone = self.config.stress.is_some() || size >= buffer || local.end.get() - local.top.get() > buffer / 8;
+        let alone = self.config.stress.is_some() || size >= most || buffers::room(local, buffer) > most / 8;
+        let range = self.eden.take(size, if alone { size } else { most }, granted)?;
+        self.assist(range.len());
         if !alone {
-            self.retire_old_buffer(local);
+            if buffer == Buffer::Lasting {
+                self.retire_old_buffer(local);
+            }
+            buffers::replace(local, buffer, range.start + size..range.end);
         }
-        // If the old space needs a pause first, that comes when eden is full.
-        let old = if !alone && self.is_pretenuring() { self.take_old_buffer(local, size, buffer) } else { None };
-        let range = old.or_else(|| {
-            self.eden
-                .take(size, if alone { size } else { buffer }, granted)
-                .inspect(|young| self.assist_if_late(young.len()))
-        })?;
-        local.private[BUFFER_BYTES].set(buffer as u32);
-        if !alone {
-            local.top.set(range.start + size);
-            local.end.set(range.end);
-        }
-        // SAFETY: the memory has just been handed out, zeroed.
-        unsafe { initialize(range.start, class, size, length) }
+        Some(range.start)
     }
 
     fn allocate_large(&self, class: Ptr<Class>, size: usize, length: u32, granted: bool) -> Option<ObjRef> {
         debug_assert!(size > ALWAYS_YOUNG_BYTES);
-        let range = self.take_old(size, 0, granted)?;
-        self.large_bytes.fetch_add(size as u64, Relaxed);
+        let old = self.old.lock();
+        if !granted && !self.old_has_room(&old, size) {
+            return None;
+        }
+        let address = take_zeroed(old, size, 0)?.start;
         // SAFETY: the memory has just been handed out, zeroed.
-        let object = unsafe { initialize(range.start, class, size, length) };
-        objects::record(range.start, size);
+        let object = unsafe { initialize(address, class, size, length) };
+        objects::record(address, size);
+        self.old.lock().large.add(address, size);
+        self.keep_pace(size);
         object
     }
 
-    /// Takes zeroed memory from the old space, as `OldSpace::take_run` does, unless a pause is due.
-    pub(crate) fn take_old(&self, least: usize, most: usize, granted: bool) -> Option<Range<usize>> {
-        let mut old = self.old.lock();
-        if !granted && !self.old_has_room(&old, least) {
-            return None;
-        }
-        let (range, preparation) = old.take_run(least, most)?;
-        let allocated = old.allocated();
-        drop(old);
+    /// Does the marking that `bytes` taken from the old space call for.
+    pub(crate) fn keep_pace(&self, bytes: usize) {
         if self.marking.active.load(Relaxed) {
-            self.marking.late.store(self.pace.lock().is_late(allocated), Relaxed);
-            self.assist_if_late(range.len());
+            let allocated = self.old.lock().allocated();
+            self.marking.set_budget(self.pace.lock().budget(allocated));
+            self.assist(bytes);
         }
-        preparation.commit();
-        // SAFETY: the old space has just handed out the memory.
-        preparation.dirty().iter().for_each(|part| unsafe { memory::fill(part.clone(), 0) });
-        Some(range)
     }
 
     /// Whether a collection has granted the request; `None` if stress refuses it.
@@ -153,17 +140,27 @@ impl Heap {
         !wants_cycle && old.footprint() + size <= pace.limit && old.has_addresses_for(size)
     }
 
-    fn assist_if_late(&self, bytes: usize) {
-        if self.marking.late.load(Relaxed) && self.marking.assist(bytes.div_ceil(BYTES_PER_ASSIST)) {
+    fn assist(&self, bytes: usize) {
+        if self.marking.assist(bytes) {
             self.service.request_pause();
         }
     }
 }
 
+/// As `OldSpace::take_run`, but zeroed, which is done after the lock has been given up.
+pub(crate) fn take_zeroed(mut old: MutexGuard<OldSpace>, least: usize, most: usize) -> Option<Range<usize>> {
+    let (range, preparation) = old.take_run(least, most)?;
+    drop(old);
+    preparation.commit();
+    // SAFETY: the old space has just handed out the memory.
+    preparation.dirty().iter().for_each(|part| unsafe { memory::fill(part.clone(), 0) });
+    Some(range)
+}
+
 /// # Safety
 /// `size` zeroed bytes at `address` are the caller's.
 #[inline]
-unsafe fn initialize(address: usize, class: Ptr<Class>, size: usize, length: u32) -> Option<ObjRef> {
+pub(crate) unsafe fn initialize(address: usize, class: Ptr<Class>, size: usize, length: u32) -> Option<ObjRef> {
     let object = ObjRef::from_address(address)?;
     // SAFETY: by the caller's promise, and the shape says which fields the object has.
     unsafe {

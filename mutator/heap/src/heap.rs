@@ -13,18 +13,23 @@ use std::time::Instant;
 use craton_abi::thread::HeapLocal;
 use craton_layout::ObjRef;
 use craton_link::Services;
+use craton_mark::SLICE_OBJECTS;
+use craton_mark::pool::pool;
 use parking_lot::Mutex;
 
 use crate::barriers::is_young;
+use crate::buffers;
 use crate::housekeeper::Housekeeper;
 use crate::major::log::{create_log, free_log};
 use crate::major::marking::Marking;
 use crate::major::service::Service;
-use crate::memory::{self, MIB};
+use crate::memory::{self, HUGE_PAGE_BYTES, MIB};
 use crate::old::allocator::Allocator;
 use crate::old::space::OldSpace;
 use crate::policy::major::{MajorPolicy, Pace};
 use crate::policy::nursery::NurseryPolicy;
+use crate::policy::sites::SitePolicy;
+use crate::pretenuring::Pretenuring;
 use crate::stats::{Stats, Usage};
 use crate::workers::Workers;
 use crate::world::HeapConfig;
@@ -48,10 +53,7 @@ pub struct Heap {
     pub(crate) pins: Mutex<BTreeMap<ObjRef, usize>>,
     /// Larger objects are allocated old.
     pub(crate) largest_young: AtomicUsize,
-    /// How much more is to be allocated in old buffers, and how much has been.
-    pub(crate) pretenure_bytes: AtomicUsize,
-    pub(crate) pretenured_bytes: AtomicU64,
-    pub(crate) large_bytes: AtomicU64,
+    pub(crate) pretenuring: Pretenuring,
     pub(crate) pace: Mutex<Pace>,
     pub(crate) marking: Marking,
     pub(crate) service: Service,
@@ -66,6 +68,10 @@ pub(crate) struct Collector {
     pub survivors: Survivors,
     pub nursery: NurseryPolicy,
     pub major: MajorPolicy,
+    pub sites: SitePolicy,
+    /// What had been pretenured at the last minor collection, and allocated as large objects at the last marking's end.
+    pub pretenured_bytes: u64,
+    pub large_bytes: usize,
     pub stats: Stats,
 }
 
@@ -91,9 +97,7 @@ impl Heap {
             promotion_allocators: Mutex::default(),
             pins: Mutex::default(),
             largest_young: NurseryPolicy::largest_young(eden).into(),
-            pretenure_bytes: 0.into(),
-            pretenured_bytes: 0.into(),
-            large_bytes: 0.into(),
+            pretenuring: Pretenuring::new(config.processors),
             pace: Mutex::new(major.pace(eden)),
             marking: Marking::default(),
             service: Service::new(services, metadata, files, mark_tables, config.processors, wake),
@@ -104,6 +108,9 @@ impl Heap {
                 survivors: Survivors::default(),
                 nursery,
                 major,
+                sites: SitePolicy::default(),
+                pretenured_bytes: 0,
+                large_bytes: 0,
                 stats: Stats::default(),
             }),
         };
@@ -129,12 +136,12 @@ impl Heap {
         self.marking.flush(local);
         free_log(local);
         self.retire_old_buffer(local);
-        local.top.set(0);
-        local.end.set(0);
+        buffers::drop_young(local);
     }
 
     /// Makes room in the thread's log of overwritten references.
     pub fn flush_log(&self, local: &HeapLocal) {
+        self.marking.filled_logs.fetch_add(1, Relaxed);
         self.marking.flush(local);
         create_log(local);
     }
@@ -178,14 +185,34 @@ impl Heap {
         let old = self.old.lock();
         let young_used = self.eden.used().len() + collector.survivors.bytes();
         let stats = &collector.stats;
+        let (marking, pooled) = (&self.marking, old.pooled_pages());
+        let (background_slices, assist_slices) = (self.service.slices(), marking.assists.load(Relaxed));
         Stats {
-            background_slices: self.service.slices(),
-            assist_slices: self.marking.assists.load(Relaxed),
-            logged_references: self.marking.logged.load(Relaxed),
+            major_slices: background_slices + assist_slices + marking.pause_slices.load(Relaxed),
+            background_slices,
+            assist_slices,
+            barrier_slow_paths: marking.filled_logs.load(Relaxed),
+            logged_references: marking.logged.load(Relaxed),
+            mark_barrier_traces: marking.traced.load(Relaxed),
+            work_requests: stats.threshold_requests + stats.continuation_requests,
+            work_pending: self.service.has_request(),
+            budget: marking.budget.load(Relaxed) as u64,
+            peak_budget: marking.peak_budget.load(Relaxed) as u64,
+            safepoint_rearms: self.service.wakes(),
+            tuning_adjustments: collector.nursery.adjustments + collector.major.adjustments,
             young_allocated_bytes: stats.young_allocated_bytes + self.eden.used().len() as u64,
             old_allocated_bytes: old.allocated() as u64,
-            pretenured_bytes: self.pretenured_bytes.load(Relaxed),
-            large_allocated_bytes: self.large_bytes.load(Relaxed),
+            pretenured_bytes: self.pretenuring.bytes.load(Relaxed),
+            large_allocated_bytes: old.large.allocated_bytes as u64,
+            large_reclaimed_bytes: old.large.reclaimed_bytes as u64,
+            large_objects: old.large.count() as u64,
+            large_used_bytes: (old.large.allocated_bytes - old.large.reclaimed_bytes) as u64,
+            pool_blocks: pooled as u64,
+            pool_bytes: (pooled * HUGE_PAGE_BYTES) as u64,
+            used_bytes: (young_used + old.used()) as u64,
+            old_reusable_bytes: (old.hole_bytes() + old.run_bytes()) as u64,
+            mark_stack_length: pool().length() as u64,
+            slice_objects: SLICE_OBJECTS as u64,
             young_used_bytes: young_used as u64,
             eden_bytes: self.eden.capacity() as u64,
             old_used_bytes: old.used() as u64,

@@ -5,6 +5,7 @@
 
 mod allocation;
 mod barriers;
+mod buffers;
 mod card_table;
 mod clock;
 mod heap;

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
 use craton_layout::address_map::{CARDS, NURSERY, OLD_SPACE};
 use craton_layout::mapping::{READ_WRITE, create_shared, map_private, map_shared};
+pub use craton_mark::tables::HUGE_PAGE_BYTES;
 use craton_mark::tables::{HEAP_TABLES, MARK_TABLES, MARKED_LINES, OBJECTS, ObjectBits, PRIVATE_TABLES, WHITE};
 
 use crate::card_table::{CARD_BYTES, card};
@@ -16,7 +17,6 @@ use crate::card_table::{CARD_BYTES, card};
 pub const KIB: usize = 1 << 10;
 pub const MIB: usize = 1 << 20;
 pub const PAGE_BYTES: usize = 4 * KIB;
-pub const HUGE_PAGE_BYTES: usize = 2 * MIB;
 
 /// Linux 6.1; the `libc` crate has it for glibc only.
 const MADV_COLLAPSE: i32 = 25;

@@ -1,24 +1,32 @@
 //! One pause: decides which steps a cause needs, runs them, and sizes the heap for what follows.
 //!
-//! The steps, from cheapest to dearest: a minor collection; the start or end of a concurrent cycle; a whole cycle in
-//! the pause; compaction.
+//! The steps, from cheapest to dearest: a minor collection; the start or end of a concurrent cycle, with an
+//! evacuation; a whole cycle in the pause; compaction.
 //!
 //! Invariant: the heap's limit is checked after promotion, never during it.
 
+use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
+use craton_abi::allocation_site::Buffer;
+use craton_layout::address_map::OLD_SPACE;
 use craton_mark::pool::{SoftPolicy, pool};
+use craton_mark::window::Window;
 
 use crate::heap::{Collector, Heap};
 use crate::housekeeper::Chores;
 use crate::major::cycle::{Cycle, Lost};
-use crate::memory::{self, MIB};
+use crate::memory::{self, HUGE_PAGE_BYTES, MIB};
 use crate::old::compact::compact;
+use crate::old::evacuate::Evacuation;
+use crate::old::space::OldSpace;
+use crate::policy::evacuation;
 use crate::policy::nursery::{FIRST_EDEN_BYTES, NurseryPolicy};
+use crate::policy::sites::Sample;
 use crate::world::{Cause, World};
-use crate::young::minor::Minor;
-use crate::{allocation, references};
+use crate::young::minor::{Minor, Report};
+use crate::{allocation, buffers, pretenuring, references};
 
 /// How long a pause marks in the hope of ending a cycle, before it leaves the rest to the service.
 const REMARK_TIME: Duration = Duration::from_millis(1);
@@ -129,30 +137,53 @@ impl Pause<'_> {
     }
 
     fn collect_young(&mut self, promotes_all: bool) {
-        let (heap, Collector { survivors, nursery, stats, .. }) = (self.heap, &mut *self.collector);
-        self.world.for_each_local(&mut allocation::drop_buffer);
-        let plan = nursery.plan(heap.eden.capacity());
+        let (heap, Collector { survivors, nursery, .. }) = (self.heap, &mut *self.collector);
+        self.world.for_each_local(&mut buffers::drop_young);
+        let plan = nursery.plan(heap.eden.capacity(), heap.service.busy_threads());
         let plan = if promotes_all { plan.promoting_all() } else { plan };
         let (eden, old, allocators, workers) = (&heap.eden, &heap.old, &heap.promotion_allocators, &heap.workers);
-        let poison = heap.config.stress.is_some() || heap.config.verify;
-        let report = Minor { eden, survivors, old, allocators, workers, poison }.collect(plan, self.world);
-        if !promotes_all {
-            let pretenure = nursery.observe(plan, &report, self.started);
-            // Buffers come from runs, so holes are left for promotion to fill.
-            let old = old.lock();
-            heap.pretenure_bytes.fetch_max(if old.hole_bytes() <= old.used() / 4 { pretenure } else { 0 }, Relaxed);
+        let (poison, samples) =
+            (heap.config.stress.is_some() || heap.config.verify, &mut heap.pretenuring.samples.lock());
+        let report = Minor { eden, survivors, old, allocators, workers, samples, poison }.collect(plan, self.world);
+        if promotes_all {
+            samples.clear();
+            heap.pretenuring.begin(0);
+        } else {
+            self.steer_sites(&report, samples);
+            self.collector.nursery.observe(plan, &report, self.started);
         }
+        let stats = &mut self.collector.stats;
         stats.minor_cycles += 1;
         stats.young_allocated_bytes += report.eden as u64;
         stats.promoted_bytes += report.promoted as u64;
         stats.young_reclaimed_bytes += (report.eden + report.aged - report.survivors - report.promoted) as u64;
-        stats.dirty_cards += report.dirty_cards as u64;
+        stats.dirty_cards += report.cards.dirty as u64;
+        stats.remembered_duplicates += report.cards.duplicates as u64;
+        (stats.remembered_length, stats.roots) = (report.cards.dirty as u64, report.roots as u64);
         self.promoted += report.promoted;
         self.kind = self.kind.max(Kind::Minor);
         self.note(|| {
             let [eden, survivors, promoted] = [report.eden, report.survivors, report.promoted].map(|bytes| bytes >> 10);
-            format!("eden {eden}K, survived {survivors}K, promoted {promoted}K, {} cards", report.dirty_cards)
+            format!("eden {eden}K, survived {survivors}K, promoted {promoted}K, {} cards", report.cards.dirty)
         });
+    }
+
+    /// Points allocation sites at the buffers that their samples call for, and decides where the lasting ones lie.
+    fn steer_sites(&mut self, report: &Report, samples: &mut Vec<Sample>) {
+        let (state, Collector { sites, nursery, pretenured_bytes, stats, .. }) =
+            (&self.heap.pretenuring, &mut *self.collector);
+        let total = state.bytes.load(Relaxed);
+        let pretenured = (total - std::mem::replace(pretenured_bytes, total)) as usize;
+        let is_telling = self.heap.config.stress.is_some() || report.eden + pretenured >= nursery.eden_bytes() / 2;
+        sites.observe(samples, stats.major_cycles, is_telling);
+        for (site, buffer) in sites.verdicts(pretenuring::buffer_of) {
+            pretenuring::redirect(site, buffer, self.world);
+            stats.pretenured_sites += u64::from(buffer == Buffer::Lasting);
+        }
+        state.begin(if sites.is_leased() { nursery.pretenuring_allowance() } else { 0 });
+        if pretenured > 0 {
+            self.note(|| format!("pretenured {}K", pretenured >> 10));
+        }
     }
 
     fn is_over_threshold(&self, bytes: usize) -> bool {
@@ -170,6 +201,7 @@ impl Pause<'_> {
         } else if self.collector.major.cost() < QUICK_COST {
             self.mark_briefly();
         } else {
+            self.collector.stats.threshold_requests += 1;
             self.heap.service.request_marking();
         }
     }
@@ -178,7 +210,9 @@ impl Pause<'_> {
         self.retire_allocators();
         let mut old = self.heap.old.lock();
         old.finish_sweep();
-        old.begin_marking();
+        let window = self.choose_window(&mut old);
+        pool().set_window(Window::new(window.clone()));
+        old.begin_marking(window);
         let limit = self.heap.pace.lock().limit;
         let room = (limit + old.hole_bytes() / 4 * 3).saturating_sub(old.footprint());
         self.collector.major.begin_cycle(old.allocated(), old.used(), room);
@@ -188,6 +222,19 @@ impl Pause<'_> {
         self.cycle().begin(end, soft, &self.collector.survivors, self.world)
     }
 
+    fn choose_window(&self, old: &mut OldSpace) -> Range<usize> {
+        let useful = old.useful_bytes();
+        let pages = match (self.number as usize).checked_rem(useful.len()) {
+            Some(page) if self.heap.config.stress.is_some() => page..page + 1,
+            _ => evacuation::choose_pages(
+                &useful,
+                old.footprint(),
+                evacuation::budget(self.heap.config.pause_goal_millis),
+            ),
+        };
+        OLD_SPACE.start + pages.start * HUGE_PAGE_BYTES..OLD_SPACE.start + pages.end * HUGE_PAGE_BYTES
+    }
+
     fn try_to_end_cycle(&mut self) {
         if self.is_marking() && (pool().looks_idle() || !self.heap.service.is_working()) {
             self.mark_briefly();
@@ -195,44 +242,69 @@ impl Pause<'_> {
     }
 
     fn mark_briefly(&mut self) {
-        if !self.cycle().advance(REMARK_TIME, self.world) {
-            self.heap.service.request_marking();
-        } else if self.end_cycle().is_err() {
-            self.recover();
+        let deadline = Instant::now() + REMARK_TIME;
+        match if self.cycle().advance(REMARK_TIME, self.world) { self.end_cycle(Some(deadline)) } else { Ok(false) } {
+            Ok(true) => {}
+            Ok(false) => {
+                self.collector.stats.continuation_requests += 1;
+                self.heap.service.request_marking();
+            }
+            Err(Lost) => _ = self.recover(),
         }
     }
 
     /// Completes the cycle in progress, or gives it up if the service is lost. Returns whether it completed.
     fn finish_cycle(&mut self) -> bool {
         self.kind = Kind::Full;
-        let is_complete = self.cycle().complete(self.world).and_then(|()| self.end_cycle()).is_ok();
+        let is_complete = self.cycle().complete(self.world).and_then(|()| self.end_cycle(None)).is_ok();
         if !is_complete {
             self.recover();
         }
         is_complete
     }
 
-    fn end_cycle(&mut self) -> Result<(), Lost> {
-        self.cycle().end(self.world)?;
+    /// Returns false if the marking has to go on after the `deadline`.
+    fn end_cycle(&mut self, deadline: Option<Instant>) -> Result<bool, Lost> {
+        let window = Window::new(self.heap.old.lock().window());
+        if !window.is_empty() && self.kind == Kind::Remark {
+            self.collect_young(false);
+        }
+        if !self.cycle().end(self.world, deadline)? {
+            return Ok(false);
+        }
         self.retire_allocators();
-        let mut old = self.heap.old.lock();
+        let old = self.heap.old.lock();
         let nursery = NurseryPolicy::footprint(self.collector.nursery.eden_bytes());
         let marked = pool().marked_bytes();
         let kept = self.collector.major.end_cycle(marked, pool().cost(), old.allocated(), nursery);
         self.collector.stats.major_cycles += 1;
         self.collector.stats.old_reclaimed_bytes += old.used().saturating_sub(kept) as u64;
-        old.begin_sweep(kept);
-        let large = self.heap.large_bytes.load(Relaxed);
-        self.large += (large - std::mem::replace(&mut self.collector.stats.large_allocated_bytes, large)) as usize;
+        self.heap.pretenuring.markings.store(self.collector.stats.major_cycles, Relaxed);
+        self.large += old.large.allocated_bytes - self.collector.large_bytes;
+        self.collector.large_bytes = old.large.allocated_bytes;
+        drop(old);
+        if !window.is_empty() {
+            self.evacuate(window);
+        }
+        self.heap.old.lock().begin_sweep(kept);
         references::set_soft_clock(self.heap.created.elapsed().as_millis() as i64);
         self.note(|| format!("marking ends with {}K marked and {}K new", marked >> 10, (kept - marked) >> 10));
-        Ok(())
+        Ok(true)
+    }
+
+    fn evacuate(&mut self, window: Window) {
+        pool().set_window(Window::default());
+        let (pins, budget) = (self.heap.pins.lock(), evacuation::budget(self.heap.config.pause_goal_millis));
+        let evacuation = Evacuation { window, budget, space: &self.heap.old, survivors: &self.collector.survivors };
+        let moved = evacuation.run(self.world, |object| pins.contains_key(&object));
+        self.collector.stats.evacuations += u64::from(moved > 0);
+        self.collector.stats.evacuated_bytes += moved as u64;
+        self.note(|| format!("evacuated {}K from {}M", moved >> 10, window.addresses().len() >> 20));
     }
 
     /// Frees everything that is unreachable, and compacts if only that leaves room for `bytes`.
     fn collect_fully(&mut self, bytes: usize, soft: SoftPolicy) {
         self.collect_young(true);
-        self.heap.pretenure_bytes.store(0, Relaxed);
         if self.is_marking() {
             self.finish_cycle();
         }
@@ -269,9 +341,11 @@ impl Pause<'_> {
     }
 
     fn retire_allocators(&self) {
-        let (mut pinned, mut promotion) = (self.heap.pinned_allocator.lock(), self.heap.promotion_allocators.lock());
-        let mut old = self.heap.old.lock();
-        promotion.iter_mut().chain([&mut *pinned]).for_each(|allocator| allocator.retire(&mut old));
+        let heap = self.heap;
+        for allocator in heap.pretenuring.allocators.iter().chain([&heap.pinned_allocator]) {
+            allocator.lock().retire(&mut heap.old.lock());
+        }
+        heap.promotion_allocators.lock().iter_mut().for_each(|allocator| allocator.retire(&mut heap.old.lock()));
     }
 
     /// Divides what is left of the heap, after `granted` bytes, between the nursery and the old space.
@@ -291,7 +365,7 @@ impl Pause<'_> {
         }
         let pace = major.pace(heap.eden.capacity() + survivors.bytes());
         *heap.pace.lock() = pace;
-        heap.marking.late.store(heap.marking.active.load(Relaxed) && pace.is_late(old.allocated()), Relaxed);
+        heap.marking.set_budget(if heap.marking.active.load(Relaxed) { pace.budget(old.allocated()) } else { 0 });
 
         if old.extent().len() <= SMALL_OLD_BYTES {
             old.finish_sweep();
@@ -306,7 +380,7 @@ impl Pause<'_> {
             new_eden: if is_large { heap.eden.untouched() } else { 0..0 },
         };
         let has_surplus = old.committed() > chores.wanted_bytes.min(chores.limit_bytes);
-        if old.is_sweeping() || has_surplus || self.promoted >= MIB / 2 || is_large || heap.is_pretenuring() {
+        if old.is_sweeping() || has_surplus || self.promoted >= MIB / 2 || is_large {
             heap.housekeeper.request(&heap.old, &heap.service, |standing| *standing = chores);
         }
     }

@@ -4,9 +4,9 @@
 //! its `next` field is set.
 
 use craton_layout::object::{DISCOVERED_OFFSET, REFERENT_OFFSET};
-use craton_layout::{ObjRef, ReferenceKind, root};
+use craton_layout::{ObjRef, ReferenceKind, Shape, root};
 use craton_mark::REFERENCE_NEXT_OFFSET;
-use craton_mark::pool::SoftPolicy;
+use craton_mark::pool::{SoftPolicy, pool};
 
 use crate::card_table::after_store;
 use crate::memory::MIB;
@@ -59,6 +59,23 @@ impl Reference {
         // SAFETY: the object is in place and has the field, and the program is stopped.
         unsafe { self.0.at::<u32>(offset).write_volatile(value) };
         after_store(self.0.at(offset));
+        // An evacuation may come before the next scan of the cards.
+        pool().window().note(self.0.address() + offset, value);
+    }
+}
+
+/// Visits the place of each reference in the object, with the referent of a `Reference`.
+///
+/// # Safety
+/// The object is initialized and in place.
+#[inline]
+pub unsafe fn for_each_slot_and_referent(object: ObjRef, mut visit: impl FnMut(*mut u32)) {
+    // SAFETY: by the caller's promise.
+    let class = unsafe { object.class() };
+    // SAFETY: the class is the object's.
+    unsafe { object.for_each_slot(&class, &mut visit) };
+    if class.shape == Shape::Reference {
+        visit(object.at(REFERENT_OFFSET as usize));
     }
 }
 

@@ -4,7 +4,7 @@
 //! - old objects overlap neither each other nor free memory, and can be found from their last word;
 //! - every root and slot is null or the start of an object that no marking has found dead;
 //! - the card of every old slot that holds a young object is dirty;
-//! - no white, marked or fresh bit is left over between cycles.
+//! - no white, marked, fresh or pointing bit is left over between cycles.
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -12,7 +12,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use craton_layout::object::REFERENT_OFFSET;
 use craton_layout::{Arena, Class, ObjRef, Ptr, Shape, root};
-use craton_mark::tables::{FRESH_LINES, LineBits, MARKED_LINES, OBJECTS, ObjectBits, WHITE, populated};
+use craton_mark::tables::{FRESH_LINES, LineBits, MARKED_LINES, OBJECTS, ObjectBits, POINTING_CARDS, WHITE, populated};
 
 use crate::barriers::is_young;
 use crate::card_table::card;
@@ -176,6 +176,7 @@ fn class_of(object: ObjRef) -> Option<Ptr<Class>> {
 
 fn check_no_marks(extent: Range<usize>) -> Result<(), Damage> {
     let has_lines = |base| MARKED_LINES.word(base).load(Relaxed) | FRESH_LINES.word(base).load(Relaxed) != 0;
+    let has_lines = |base| has_lines(base) || POINTING_CARDS.word(base).load(Relaxed) != 0;
     let lines = extent.clone().step_by(LineBits::WORD_SPAN).find(|&base| has_lines(base));
     let mut objects = Objects { sweeping: false }.within(extent).map(ObjRef::address);
     lines

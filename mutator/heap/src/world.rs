@@ -55,6 +55,9 @@ pub trait World {
     /// A marking has ended: drops the classes whose mirror is dead, and the conditional roots that are.
     fn unload(&mut self, _is_dead: &dyn Fn(u32) -> bool) {}
 
+    /// Changes one byte of an allocation site.
+    fn patch_code(&mut self, address: usize, byte: u8);
+
     /// The head of the list of cleared `Reference`s, linked through `discovered`. It is also among the roots.
     fn pending_references(&mut self) -> &mut u32;
 }

@@ -5,8 +5,9 @@
 mod marker;
 pub mod pool;
 pub mod tables;
+pub mod window;
 
-pub use marker::{Marker, Outcome};
+pub use marker::{Marker, Outcome, SLICE_OBJECTS};
 
 /// Until the next safepoint, stores into a new object of at most this many bytes need no barriers.
 pub const ALWAYS_YOUNG_BYTES: usize = 16 << 10;

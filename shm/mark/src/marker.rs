@@ -10,7 +10,11 @@ use craton_layout::object::{ARRAY_DATA_OFFSET, REFERENT_OFFSET};
 use craton_layout::{Class, ObjRef, ReferenceKind, Shape};
 
 use crate::pool::{Taken, Tally, Work, pool};
-use crate::tables::{BLOCK_BYTES, FRESH_LINES, LineBits, MARKED_LINES, OBJECTS, ObjectBits, WHITE, is_old, populated};
+use crate::tables::{
+    BLOCK_BYTES, FRESH_LINES, LineBits, MARKED_LINES, OBJECTS, ObjectBits, WHITE, is_old, live_samples, populated,
+    sample_point,
+};
+use crate::window::Window;
 use crate::{REFERENCE_NEXT_OFFSET, prefetch};
 
 /// The objects that one slice scans: some tens of microseconds of work, or hundreds if every one misses the cache.
@@ -35,6 +39,7 @@ pub struct Marker {
     stack: Vec<Work>,
     references: Vec<ObjRef>,
     tally: Tally,
+    window: Window,
     /// An object is claimed when it is popped, after its bit has been prefetched; but when it is pushed while the pool is
     /// long, which bounds the pool by the number of objects.
     claims_early: bool,
@@ -51,6 +56,7 @@ impl Marker {
                 Taken::Whiten(range) => whiten(range),
                 Taken::Objects { is_alone: true } => self.trace::<false>(),
                 Taken::Objects { is_alone: false } => self.trace::<true>(),
+                Taken::Sifted => return Outcome::Worked,
                 Taken::Busy => return Outcome::Busy,
                 Taken::Drained => return Outcome::Drained,
             }
@@ -70,6 +76,7 @@ impl Marker {
     /// With `SHARED`, other markers may be running.
     fn trace<const SHARED: bool>(&mut self) {
         self.claims_early = pool().length() > LONG_POOL;
+        self.window = pool().window();
         let mut waiting = [Work::default(); PREFETCH_DEPTH];
         let (mut oldest, mut newest) = (0, 0);
         let mut cost = 0;
@@ -163,6 +170,7 @@ impl Marker {
             };
             (slot.read_volatile(), is_strong)
         };
+        self.window.note(slot as usize, referent);
         if is_strong {
             self.reach::<SHARED>(slot);
         } else if old_object(referent).is_some_and(|referent| WHITE.get(referent.address())) {
@@ -182,6 +190,7 @@ impl Marker {
     fn reach<const SHARED: bool>(&mut self, slot: *const u32) {
         // SAFETY: the slot is an aligned reference field of an object that stays in place.
         let Some(object) = old_object(unsafe { slot.read_volatile() }) else { return };
+        self.window.note(slot as usize, object.compressed());
         if !self.claims_early {
             self.stack.push(Work::new(object, Work::UNCLAIMED));
         } else if WHITE.claim::<SHARED>(object.address()) {
@@ -201,6 +210,9 @@ impl Marker {
                 word.store(lines | mask, Relaxed);
             } else if lines & mask != mask {
                 word.fetch_or(mask, Relaxed);
+            }
+            if sample_point(start).wrapping_sub(start) < stop - start {
+                live_samples(start).store(live_samples(start).load(Relaxed).wrapping_add(1), Relaxed);
             }
             start = stop;
         }

@@ -12,9 +12,11 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU32, AtomicUsize};
 
 use craton_layout::address_map::OLD_SPACE;
+use craton_layout::object::REFERENT_OFFSET;
 use craton_layout::{ObjRef, Shape};
 
-use crate::tables::{BLOCK_BYTES, OBJECTS, POOL};
+use crate::tables::{BLOCK_BYTES, OBJECTS, POOL, WHITE, is_old};
+use crate::window::Window;
 
 const REFERENCES: Range<usize> = POOL.start + 4096..POOL.start + (1 << 30);
 const STACK: Range<usize> = REFERENCES.end..POOL.end;
@@ -23,6 +25,8 @@ const STACK: Range<usize> = REFERENCES.end..POOL.end;
 const WHITEN_BYTES: usize = 64 * BLOCK_BYTES;
 /// The most entries that one slice takes.
 const BATCH: usize = 256;
+/// The listed references that one slice looks at again.
+const SIFT_BATCH: usize = 256;
 /// How many slices stay open to company after two markers have met.
 const COMPANY_SLICES: u32 = 8;
 const LOCK_ATTEMPTS: usize = 512;
@@ -74,7 +78,11 @@ pub struct Pool {
     is_alone: AtomicBool,
     company_slices: AtomicU32,
     length: AtomicUsize,
+    /// How many `Reference`s are listed, and how many of those had a white referent at a second look.
     references: AtomicUsize,
+    sifted: AtomicUsize,
+    /// The first reference of the window, and their number.
+    window: [AtomicU32; 2],
     /// The part of the old space that no marker has yet taken to whiten.
     unwhitened: [AtomicUsize; 2],
     marked_bytes: AtomicUsize,
@@ -99,6 +107,8 @@ pub(crate) enum Taken {
     Objects {
         is_alone: bool,
     },
+    /// The slice is over already.
+    Sifted,
     /// Others hold all the work.
     Busy,
     Drained,
@@ -145,7 +155,22 @@ impl Pool {
 
     /// A hint, for those who poll without disturbing the markers.
     pub fn looks_idle(&self) -> bool {
-        self.active.load(Relaxed) == 0 && self.length.load(Relaxed) == 0 && !self.is_whitening()
+        self.active.load(Relaxed) == 0 && self.length() == 0 && !self.is_whitening() && !self.has_unsifted()
+    }
+
+    fn has_unsifted(&self) -> bool {
+        self.sifted.load(Relaxed) < self.references.load(Relaxed)
+    }
+
+    #[inline]
+    pub fn window(&self) -> Window {
+        Window { first: self.window[0].load(Relaxed), count: self.window[1].load(Relaxed) }
+    }
+
+    /// The program is stopped, and no marker has work.
+    pub fn set_window(&self, window: Window) {
+        self.window[0].store(window.first, Relaxed);
+        self.window[1].store(window.count, Relaxed);
     }
 
     pub(crate) fn soft_policy(&self) -> SoftPolicy {
@@ -178,9 +203,32 @@ impl Locked {
     pub fn take_references(&self) -> Vec<ObjRef> {
         let mut entries = Vec::new();
         remove(REFERENCES, &self.0.references, usize::MAX, &mut entries);
-        let objects = entries.into_iter().filter_map(ObjRef::from_compressed).filter(|&object| is_object(object));
-        // SAFETY: an old object with its bit set is initialized.
-        objects.filter(|object| unsafe { object.class() }.shape == Shape::Reference).collect()
+        self.0.sifted.store(0, Relaxed);
+        entries.into_iter().filter_map(listed_reference).collect()
+    }
+
+    /// Drops listed references whose referents have been marked since, which leaves the last pause only the dead.
+    fn sift(&self) {
+        let pool = self.0;
+        let mut count = pool.references.load(Relaxed).min(REFERENCES.len() / 4);
+        // SAFETY: `append` wrote `count` entries, which the holder of the lock has to itself.
+        let entries = unsafe { std::slice::from_raw_parts_mut(REFERENCES.start as *mut u32, count) };
+        let mut sifted = pool.sifted.load(Relaxed);
+        for _ in 0..count.saturating_sub(sifted).min(SIFT_BATCH) {
+            // SAFETY: the object is a `Reference`, and stays in place while marking lasts.
+            let referent = |object: ObjRef| unsafe { object.word(REFERENT_OFFSET) }.load(Relaxed);
+            if listed_reference(entries[sifted])
+                .map(referent)
+                .is_some_and(|it| is_old(it) && WHITE.get(it as usize * 8))
+            {
+                sifted += 1;
+            } else {
+                count -= 1;
+                entries[sifted] = entries[count];
+            }
+        }
+        pool.references.store(count, Relaxed);
+        pool.sifted.store(sifted, Relaxed);
     }
 
     pub(crate) fn take(&self, stack: &mut Vec<Work>) -> Taken {
@@ -202,6 +250,9 @@ impl Locked {
             remove(STACK, &pool.length, length.div_ceil(2).min(BATCH), stack);
             stack.retain(|work| work.next() == Work::UNCLAIMED || work.object().is_some_and(is_object));
             Taken::Objects { is_alone: open == 0 }
+        } else if !has_company && pool.has_unsifted() {
+            self.sift();
+            return Taken::Sifted;
         } else {
             return if has_company { Taken::Busy } else { Taken::Drained };
         };
@@ -231,6 +282,12 @@ impl Drop for Locked {
 /// Entries come from another process, so none is followed unless the mutator's own table has it.
 fn is_object(object: ObjRef) -> bool {
     OBJECTS.get(object.address())
+}
+
+fn listed_reference(entry: u32) -> Option<ObjRef> {
+    // SAFETY: an old object with its bit set is initialized.
+    ObjRef::from_compressed(entry)
+        .filter(|&object| is_object(object) && unsafe { object.class() }.shape == Shape::Reference)
 }
 
 fn append<T>(area: Range<usize>, length: &AtomicUsize, values: impl Iterator<Item = T>) {

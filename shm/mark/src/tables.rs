@@ -3,20 +3,22 @@
 //! The *heap tables* are the mutator's, and read-only in the service. The *mark tables* are written by every marker,
 //! and are replaced when one is lost.
 //!
-//! Invariant: between the end of a sweep and the start of the next cycle, `WHITE`, `MARKED_LINES` and `FRESH_LINES` are
-//! all zero. The functions here fault unless the process has mapped the tables.
+//! Invariant: between the end of a sweep and the start of the next cycle, the mark tables' bitmaps and `FRESH_LINES`
+//! are all zero. The functions here fault unless the process has mapped the tables.
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU8, AtomicU64};
+use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
 
-use craton_layout::address_map::{COLLECTOR_TABLES, OLD_SPACE};
+use craton_layout::address_map::{CARD_SHIFT, COLLECTOR_TABLES, OLD_SPACE};
 use craton_layout::object::REFERENCE_SHIFT;
 
 const MIB: usize = 1 << 20;
 
 /// The unit in which old memory is free or in use.
 pub const LINE_BYTES: usize = 64;
+/// The unit in which the old space is committed and evacuated.
+pub const HUGE_PAGE_BYTES: usize = 2 * MIB;
 /// The unit of sweeping.
 pub const BLOCK_BYTES: usize = 32 << 10;
 
@@ -35,9 +37,13 @@ const POPULATED: usize = HEAP_TABLES.start + 576 * MIB;
 pub const WHITE: ObjectBits = Bitmap(MARK_TABLES.start);
 /// The lines that hold part of a marked object.
 pub const MARKED_LINES: LineBits = Bitmap(MARK_TABLES.start + 512 * MIB);
-pub(crate) const POOL: Range<usize> = MARK_TABLES.start + 576 * MIB..MARK_TABLES.end;
+/// The cards that may hold a reference to the window.
+pub const POINTING_CARDS: CardBits = Bitmap(MARK_TABLES.start + 576 * MIB);
+const LIVE_SAMPLES: usize = MARK_TABLES.start + 584 * MIB;
+pub(crate) const POOL: Range<usize> = MARK_TABLES.start + 586 * MIB..MARK_TABLES.end;
 
 pub type ObjectBits = Bitmap<REFERENCE_SHIFT>;
+pub type CardBits = Bitmap<CARD_SHIFT>;
 pub type LineBits = Bitmap<{ LINE_BYTES.trailing_zeros() }>;
 
 /// Whether the compressed reference is to the old space. Null is not.
@@ -51,6 +57,25 @@ pub fn is_old(reference: u32) -> bool {
 pub fn populated(address: usize) -> &'static AtomicU8 {
     // SAFETY: the table has a byte for each block of the address map, and is only accessed atomically.
     unsafe { AtomicU8::from_ptr((POPULATED + address % OLD_SPACE.end / BLOCK_BYTES) as *mut u8) }
+}
+
+/// How many of the sample points in the huge page at `address` lie in marked objects. Racing markers may lose a count.
+#[inline]
+pub(crate) fn live_samples(address: usize) -> &'static AtomicU32 {
+    // SAFETY: the table has an entry for each huge page of the address map, and is only accessed atomically.
+    unsafe { AtomicU32::from_ptr((LIVE_SAMPLES as *mut u32).add(address % OLD_SPACE.end / HUGE_PAGE_BYTES)) }
+}
+
+/// The one sample point in the span of a word of lines. Its place varies, so that no regular layout hides from it.
+#[inline(always)]
+pub(crate) fn sample_point(address: usize) -> usize {
+    let span = address / LineBits::WORD_SPAN;
+    span * LineBits::WORD_SPAN + span * (8 * 199) % LineBits::WORD_SPAN
+}
+
+/// About how many bytes of the huge page at `address` have been marked since the last call.
+pub fn take_marked_bytes(address: usize) -> usize {
+    live_samples(address).swap(0, Relaxed) as usize * LineBits::WORD_SPAN
 }
 
 /// A bit for every `1 << SHIFT` bytes of the heap.

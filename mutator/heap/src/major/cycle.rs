@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use craton_layout::{ObjRef, ReferenceKind, Shape, root};
+use craton_layout::{ObjRef, ReferenceKind, root};
 use craton_mark::pool::{Locked, SoftPolicy, pool};
 use craton_mark::tables::{WHITE, is_old};
 use craton_mark::{Marker, Outcome};
@@ -15,7 +15,7 @@ use craton_mark::{Marker, Outcome};
 use super::log::drain_log;
 use super::marking::Marking;
 use super::service::Service;
-use crate::references::Reference;
+use crate::references::{Reference, for_each_slot_and_referent};
 use crate::workers::{Backoff, Workers};
 use crate::world::World;
 use crate::young::nursery::Survivors;
@@ -24,6 +24,7 @@ use crate::young::nursery::Survivors;
 const PATIENCE: Duration = Duration::from_millis(200);
 /// Markings longer than this are worth waking the workers for.
 const SOLO_TIME: Duration = Duration::from_micros(500);
+const LEAST_SLICES: usize = 4;
 
 /// The service has died or hung with work in its hands, so the marking cannot end.
 pub struct Lost;
@@ -47,19 +48,11 @@ impl Cycle<'_> {
         let mut add = |reference: u32| roots.extend(ObjRef::from_compressed(reference).filter(|_| is_old(reference)));
         root().classes().filter(|class| !class.is_unloadable()).for_each(|class| add(class.mirror.load(Relaxed)));
         world.visit_unconditional_roots(&mut |root| add(*root));
-        for range in &survivors.filled {
-            let mut address = range.start;
-            while let Some(object) = ObjRef::from_address(address).filter(|_| address < range.end) {
-                // SAFETY: objects fill the range without a gap, and the program is stopped.
-                unsafe {
-                    let class = object.class();
-                    add(class.mirror.load(Relaxed));
-                    object.for_each_slot(&class, |slot| add(*slot));
-                    if class.shape == Shape::Reference {
-                        add(*Reference::new(object).referent_slot());
-                    }
-                    address += object.size(&class);
-                }
+        for object in survivors.objects() {
+            // SAFETY: the object is in place, and the program is stopped.
+            unsafe {
+                add(object.class().mirror.load(Relaxed));
+                for_each_slot_and_referent(object, |slot| add(*slot));
             }
         }
         let pool = self.lock_pool()?;
@@ -77,12 +70,14 @@ impl Cycle<'_> {
         if !self.marking.publish() {
             return false;
         }
+        let mut slices = 0;
         loop {
-            match marker.slice() {
+            match self.slice(&mut marker) {
                 Outcome::Drained => return !self.service.is_lost(),
                 // Left unfinished, the slice would keep the service waiting until the next pause.
                 _ if marker.is_active() && Instant::now() < deadline + PATIENCE => {}
-                Outcome::Worked if Instant::now() < deadline => {}
+                // A few slices come before the deadline counts, so that a little revived work needs no further pause.
+                Outcome::Worked if slices < LEAST_SLICES || Instant::now() < deadline => slices += 1,
                 _ => return false,
             }
         }
@@ -96,7 +91,8 @@ impl Cycle<'_> {
         self.patiently(|| self.marking.publish().then_some(()))?;
         let failed = AtomicBool::new(false);
         let drain = |marker: &mut Marker| loop {
-            let unblocked = || Some(marker.slice()).filter(|&outcome| outcome != Outcome::Busy || failed.load(Relaxed));
+            let unblocked =
+                || Some(self.slice(marker)).filter(|&outcome| outcome != Outcome::Busy || failed.load(Relaxed));
             match self.patiently(unblocked) {
                 Ok(Outcome::Worked) => {}
                 Ok(Outcome::Drained) => return,
@@ -108,10 +104,11 @@ impl Cycle<'_> {
     }
 
     /// Ends a complete marking: clears the references to what is still white, and revives what awaits finalization.
-    pub fn end(&self, world: &mut dyn World) -> Result<(), Lost> {
+    /// Returns false if the marking has to go on, as it has not followed all that was revived by the `deadline`.
+    pub fn end(&self, world: &mut dyn World, deadline: Option<Instant>) -> Result<bool, Lost> {
         let is_dead = |reference: u32| is_old(reference) && WHITE.get(reference as usize * 8);
         let dead_referent = |reference: Reference| reference.referent().filter(|object| is_dead(object.compressed()));
-        let mut phantoms = Vec::new();
+        let mut phantoms = self.marking.phantoms.lock();
         loop {
             let mut revived = Vec::new();
             world.visit_conditional_roots(&is_dead, &mut |root| {
@@ -124,7 +121,7 @@ impl Cycle<'_> {
                 let reference = unsafe { Reference::new(object) };
                 let Some(referent) = dead_referent(reference) else { continue };
                 match reference.kind() {
-                    ReferenceKind::Phantom => phantoms.push(reference),
+                    ReferenceKind::Phantom => phantoms.push(object),
                     kind => {
                         revived.extend((kind == ReferenceKind::Final).then_some(referent));
                         reference.notify(world.pending_references());
@@ -135,15 +132,21 @@ impl Cycle<'_> {
                 break;
             }
             self.marking.add(revived);
-            self.complete(world)?;
+            match deadline {
+                None => self.complete(world)?,
+                Some(deadline) if self.advance(deadline.saturating_duration_since(Instant::now()), world) => {}
+                Some(_) => return Ok(false),
+            }
         }
-        for reference in phantoms.into_iter().filter(|&reference| dead_referent(reference).is_some()) {
+        // SAFETY: as above.
+        let phantoms = phantoms.drain(..).map(|object| unsafe { Reference::new(object) });
+        for reference in phantoms.filter(|&reference| dead_referent(reference).is_some()) {
             reference.notify(world.pending_references());
         }
         world.visit_weak_roots(false, &mut |root| *root = if is_dead(*root) { 0 } else { *root });
         world.unload(&is_dead);
         self.set_marking(false, world);
-        Ok(())
+        Ok(true)
     }
 
     /// Gives up the marking in progress. The caller replaces the mark tables.
@@ -153,9 +156,17 @@ impl Cycle<'_> {
         self.set_marking(false, world);
     }
 
+    fn slice(&self, marker: &mut Marker) -> Outcome {
+        let outcome = marker.slice();
+        if outcome == Outcome::Worked {
+            self.marking.pause_slices.fetch_add(1, Relaxed);
+        }
+        outcome
+    }
+
     fn set_marking(&self, active: bool, world: &mut dyn World) {
         self.marking.active.store(active, Relaxed);
-        self.marking.late.store(false, Relaxed);
+        self.marking.set_budget(0);
         world.for_each_local(&mut |local| local.marking.set(active.into()));
     }
 

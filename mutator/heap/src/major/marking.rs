@@ -1,10 +1,10 @@
 //! The part of a marking that running threads share: their logs, and their assists.
 //!
 //! Invariant: every logged object is in a thread's log, in the backlog, or offered to the pool. The flags change only
-//! in pauses, apart from `late`.
+//! in pauses, apart from the budget.
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 use craton_abi::thread::HeapLocal;
 use craton_layout::ObjRef;
@@ -14,6 +14,7 @@ use craton_mark::{Marker, Outcome};
 use parking_lot::Mutex;
 
 use super::log::drain_log;
+use crate::memory::MIB;
 
 /// A backlog of this length is rid of duplicates before it grows.
 const LONG_BACKLOG: usize = 1 << 16;
@@ -24,14 +25,24 @@ const LONG_POOL: usize = 1 << 20;
 #[derive(Default)]
 pub struct Marking {
     pub active: AtomicBool,
-    /// Allocation is ahead of marking, so allocating threads assist.
-    pub late: AtomicBool,
+    /// The slices that threads owe for each MiB that they allocate; zero while the marking keeps up.
+    pub budget: AtomicUsize,
+    pub peak_budget: AtomicUsize,
+    /// Bytes allocated times the budget, over all threads. Each MiB that it passes is a slice.
+    debt: AtomicUsize,
+    /// The phantom references whose referents were dead before those of finalizers were revived.
+    pub phantoms: Mutex<Vec<ObjRef>>,
     /// Logged objects that wait for the pool to be whitened, shorter or unlocked.
     backlog: Mutex<Vec<ObjRef>>,
     /// Used by one assisting thread at a time, and by pauses.
     pub marker: Mutex<Marker>,
+    /// The slices run by program threads, and in pauses.
     pub assists: AtomicU64,
+    pub pause_slices: AtomicU64,
+    /// The logs that barriers have filled, the old references in all logs, and those of them that were not yet marked.
+    pub filled_logs: AtomicU64,
     pub logged: AtomicU64,
+    pub traced: AtomicU64,
 }
 
 impl Marking {
@@ -45,6 +56,7 @@ impl Marking {
         self.logged.fetch_add(objects.len() as u64, Relaxed);
         let is_whitening = pool().is_whitening();
         objects.retain(|object| is_whitening || WHITE.get(object.address()));
+        self.traced.fetch_add(objects.len() as u64, Relaxed);
         let mut backlog = self.backlog.lock();
         if backlog.len() >= LONG_BACKLOG && backlog.len() + objects.len() > backlog.capacity() {
             backlog.sort_unstable();
@@ -73,12 +85,22 @@ impl Marking {
     /// Drops what belongs to a marking that is given up.
     pub fn abandon(&self) {
         self.backlog.lock().clear();
+        self.phantoms.lock().clear();
         *self.marker.lock() = Marker::default();
     }
 
-    /// Runs up to `slices` slices on a program thread. Returns whether the marking is ready to end.
-    pub fn assist(&self, slices: usize) -> bool {
-        let Some(mut marker) = self.marker.try_lock() else { return false };
+    pub fn set_budget(&self, budget: usize) {
+        if self.budget.load(Relaxed) != budget {
+            self.budget.store(budget, Relaxed);
+            self.peak_budget.fetch_max(budget, Relaxed);
+        }
+    }
+
+    /// Runs the slices that allocating `bytes` costs, on a program thread. Returns whether the marking is ready to end.
+    pub fn assist(&self, bytes: usize) -> bool {
+        let owed = bytes * self.budget.load(Relaxed);
+        let slices = if owed == 0 { 0 } else { (self.debt.fetch_add(owed, Relaxed) % MIB + owed) / MIB };
+        let Some(mut marker) = (slices > 0).then(|| self.marker.try_lock()).flatten() else { return false };
         for _ in 0..slices {
             match marker.slice() {
                 Outcome::Worked => _ = self.assists.fetch_add(1, Relaxed),

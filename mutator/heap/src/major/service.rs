@@ -46,6 +46,7 @@ pub struct Service {
     /// `wake` has been called since the last pause.
     woken: AtomicBool,
     slices: AtomicU64,
+    wakes: AtomicU64,
 }
 
 impl Service {
@@ -68,6 +69,7 @@ impl Service {
             lost: false.into(),
             woken: false.into(),
             slices: 0.into(),
+            wakes: 0.into(),
         }
     }
 
@@ -77,6 +79,21 @@ impl Service {
 
     pub fn slices(&self) -> u64 {
         self.slices.load(Relaxed)
+    }
+
+    /// How often the runtime has been asked for a pause.
+    pub fn wakes(&self) -> u64 {
+        self.wakes.load(Relaxed)
+    }
+
+    /// Whether a request for marking is waiting or being worked on.
+    pub fn has_request(&self) -> bool {
+        let state = self.state.lock();
+        state.wanted || state.working
+    }
+
+    pub fn busy_threads(&self) -> usize {
+        if self.is_working() { self.threads as usize } else { 0 }
     }
 
     pub fn is_lost(&self) -> bool {
@@ -96,6 +113,7 @@ impl Service {
     /// Asks the runtime for a pause, once.
     pub fn request_pause(&self) {
         if !self.woken.swap(true, Relaxed) {
+            self.wakes.fetch_add(1, Relaxed);
             (self.wake)();
         }
     }

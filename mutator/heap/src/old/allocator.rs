@@ -14,7 +14,7 @@ use super::holes::{Bins, Hole, Holes};
 use super::space::OldSpace;
 use crate::memory::KIB;
 
-const SMALL_BYTES: usize = 128;
+pub const SMALL_BYTES: usize = 128;
 /// How much of a run is taken at a time: less while there are holes, which later objects may fit.
 const RUN_BYTES: usize = 64 * KIB;
 const RUN_BYTES_BESIDE_HOLES: usize = 4 * KIB;
@@ -49,14 +49,36 @@ impl Allocator {
     /// Makes the cursor for `size` at least that long.
     #[inline(never)]
     pub fn refill(&mut self, size: usize, space: &Mutex<OldSpace>) -> Option<()> {
-        let next = self.find(size, space)?;
+        let next = self.take_hole(size, space).or_else(|| {
+            let (run, preparation) = space.lock().take_run(size, self.run_bytes(size))?;
+            preparation.commit();
+            Some(run)
+        })?;
+        self.replace_cursor(size, next);
+        Some(())
+    }
+
+    /// As `allocate`, but only from holes.
+    pub fn allocate_in_hole(&mut self, size: usize, space: &Mutex<OldSpace>) -> Option<usize> {
+        if self.cursor(size).len() < size {
+            let next = self.take_hole(size, space)?;
+            self.replace_cursor(size, next);
+        }
+        self.allocate(size, space)
+    }
+
+    /// How much of a run to take for an object of `size` bytes, for which there was no hole.
+    pub fn run_bytes(&self, size: usize) -> usize {
+        if self.offered.tightest(size / 2).is_some() { RUN_BYTES_BESIDE_HOLES } else { RUN_BYTES }
+    }
+
+    fn replace_cursor(&mut self, size: usize, next: Range<usize>) {
         let cursor = self.cursor(size);
         if next.start == cursor.end {
             cursor.end = next.end;
         } else if let Some(rest) = Hole::within(std::mem::replace(cursor, next)) {
             self.holes.push(rest);
         }
-        Some(())
     }
 
     /// Gives back all that is unused.
@@ -66,19 +88,11 @@ impl Allocator {
         self.holes.clear();
     }
 
-    fn find(&mut self, size: usize, space: &Mutex<OldSpace>) -> Option<Range<usize>> {
+    /// The tightest hole with room for `size` bytes, which is the caller's.
+    pub fn take_hole(&mut self, size: usize, space: &Mutex<OldSpace>) -> Option<Range<usize>> {
         let own = self.holes.filled().tightest(size);
         if own.is_none_or(|own| self.offered.tightest(size).is_some_and(|offered| offered < own)) {
-            let mut space = space.lock();
-            self.offered = space.take_holes(size, own, &mut self.holes);
-            if self.holes.filled().tightest(size).is_none() {
-                let beside_holes = self.offered.tightest(size / 2).is_some();
-                let (run, preparation) =
-                    space.take_run(size, if beside_holes { RUN_BYTES_BESIDE_HOLES } else { RUN_BYTES })?;
-                drop(space);
-                preparation.commit();
-                return Some(run);
-            }
+            self.offered = space.lock().take_holes(size, own, &mut self.holes);
         }
         let bin = self.holes.filled().tightest(size)?;
         let hole = self.holes.pop(bin)?;

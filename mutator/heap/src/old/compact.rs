@@ -10,13 +10,13 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
 use craton_layout::address_map::OLD_SPACE;
-use craton_layout::object::REFERENT_OFFSET;
 use craton_layout::{ObjRef, Shape};
 use craton_mark::tables::{BLOCK_BYTES, OBJECTS, ObjectBits, populated};
 
 use super::objects;
 use super::pages::await_zeroing;
 use super::space::OldSpace;
+use crate::references::for_each_slot_and_referent;
 use crate::world::World;
 
 const GROUP_SPAN: usize = ObjectBits::WORD_SPAN;
@@ -40,6 +40,7 @@ pub fn compact(space: &mut OldSpace, world: &mut dyn World, is_pinned: impl Fn(O
     let plan = Plan::new(space.extent(), is_pinned);
     world.visit_roots(&mut |root| plan.update(root));
     world.visit_weak_roots(false, &mut |root| plan.update(root));
+    space.large.references().for_each(|reference| plan.update(reference));
     for block in space.extent().step_by(BLOCK_BYTES).filter(|&block| populated(block).swap(0, Relaxed) != 0) {
         for base in (block..block + BLOCK_BYTES).step_by(GROUP_SPAN) {
             group_objects(base, OBJECTS.word(base).swap(0, Relaxed)).for_each(|object| plan.relocate(object));
@@ -108,12 +109,8 @@ impl Plan {
         let destination = moved as usize * 8;
         // SAFETY: objects move in address order and never up, so this one is intact and its destination is free.
         let size = unsafe {
-            let class = object.class();
-            let size = object.size(&class);
-            object.for_each_slot(&class, |slot| self.update(&mut *slot));
-            if class.shape == Shape::Reference {
-                self.update(&mut *object.at(REFERENT_OFFSET as usize));
-            }
+            let size = object.size(&object.class());
+            for_each_slot_and_referent(object, |slot| self.update(&mut *slot));
             if destination != object.address() {
                 (destination as *mut u8).copy_from(object.at(0), size);
             }

@@ -97,6 +97,14 @@ impl Holes {
         self.bins.iter().flatten().copied()
     }
 
+    /// Drops the holes that overlap `range`, and returns their bytes.
+    pub fn remove_overlapping(&mut self, range: &Range<usize>) -> usize {
+        let all = std::mem::take(self);
+        let is_apart = |hole: &Hole| hole.range().end <= range.start || range.end <= hole.range().start;
+        all.iter().filter(is_apart).for_each(|hole| self.push(hole));
+        all.bytes - self.bytes
+    }
+
     pub fn clear(&mut self) {
         self.bins.iter_mut().for_each(VecDeque::clear);
         (self.filled, self.bytes) = (Bins(0), 0);

@@ -2,7 +2,9 @@
 
 pub mod allocator;
 pub mod compact;
+pub mod evacuate;
 pub mod holes;
+mod large;
 pub mod objects;
 mod pages;
 pub mod space;

@@ -1,4 +1,4 @@
-//! Which huge pages of the old space have memory behind them, and which of their bytes are still zero.
+//! Which huge pages of the old space have memory behind them, how full they are, and which of their bytes are still zero.
 //!
 //! Invariant: every byte of a page from its `dirty` offset on is zero, or is about to be: the page being zeroed is
 //! not handed out until that is done.
@@ -19,6 +19,8 @@ static ZEROING: AtomicUsize = AtomicUsize::new(0);
 struct Page {
     committed: bool,
     dirty: u32,
+    /// About how many bytes the last marking found here, and have been handed out since it began.
+    occupied: usize,
 }
 
 #[derive(Default)]
@@ -46,7 +48,16 @@ impl Pages {
             self.commit(base);
             let page = self.page(base);
             page.dirty = page.dirty.max((range.end - base).min(HUGE_PAGE_BYTES) as u32);
+            page.occupied += range.end.min(base + HUGE_PAGE_BYTES) - range.start.max(base);
         }
+    }
+
+    pub fn occupied(&mut self, base: usize) -> &mut usize {
+        &mut self.page(base).occupied
+    }
+
+    pub fn is_committed(&self, base: usize) -> bool {
+        self.pages.get((base - OLD_SPACE.start) / HUGE_PAGE_BYTES).is_some_and(|page| page.committed)
     }
 
     /// Notes that `range` is about to be written.
@@ -130,7 +141,7 @@ pub fn await_zeroing(matters: impl Fn(usize) -> bool) {
     }
 }
 
-fn bases(range: &Range<usize>) -> impl Iterator<Item = usize> + use<> {
+pub fn bases(range: &Range<usize>) -> impl Iterator<Item = usize> + use<> {
     (range.start & !(HUGE_PAGE_BYTES - 1)..range.end).step_by(HUGE_PAGE_BYTES)
 }
 

@@ -3,17 +3,18 @@
 //! Free lines form *runs*, of a block or more, and smaller *holes*. Runs are used lowest first, so the top of the space
 //! falls idle and can be returned. Each sweep rebuilds both from nothing, which joins neighbours.
 //!
-//! Invariant: free memory is whole lines, has no object bits, and lies in the swept part of the space.
+//! Invariant: free memory is whole lines, has no object bits, and lies outside both the window and what awaits the sweep.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
 use craton_layout::address_map::{NURSERY, OLD_SPACE};
-use craton_mark::tables::{BLOCK_BYTES, FRESH_LINES, LINE_BYTES, populated};
+use craton_mark::tables::{BLOCK_BYTES, FRESH_LINES, LINE_BYTES, populated, take_marked_bytes};
 
 use super::holes::{Bins, Hole, Holes};
-use super::pages::{Pages, Preparation, Zeroing};
+use super::large::LargeObjects;
+use super::pages::{Pages, Preparation, Zeroing, bases};
 use super::sweep::Sweep;
 use crate::memory::{HUGE_PAGE_BYTES, KIB};
 
@@ -21,6 +22,8 @@ use crate::memory::{HUGE_PAGE_BYTES, KIB};
 const SWEEP_BLOCKS: usize = 64;
 /// How many times an allocator sweeps in search of a hole before it settles for a run.
 const SWEEPS_FOR_HOLE: usize = 4;
+/// The same for a run, before it settles for the top of the space; and once more for each block that it needs.
+const SWEEPS_FOR_RUN: usize = 8;
 /// About how many bytes of holes an allocator takes at a time.
 const BATCH_BYTES: usize = 16 * KIB;
 
@@ -39,6 +42,9 @@ pub struct OldSpace {
     marking: bool,
     sweep: Option<Sweep>,
     pages: Pages,
+    /// What is withheld from allocation until the next sweep, to be evacuated.
+    window: Range<usize>,
+    pub large: LargeObjects,
 }
 
 impl OldSpace {
@@ -53,6 +59,8 @@ impl OldSpace {
             marking: false,
             sweep: None,
             pages: Pages::default(),
+            window: 0..0,
+            large: LargeObjects::default(),
         }
     }
 
@@ -89,6 +97,31 @@ impl OldSpace {
         self.runs.iter().map(|(&start, &end)| start..end)
     }
 
+    pub fn run_bytes(&self) -> usize {
+        self.run_bytes
+    }
+
+    /// The free pages that still have memory, which large objects and promotion use before any other.
+    pub fn pooled_pages(&self) -> usize {
+        self.runs.iter().flat_map(whole_pages).filter(|page| self.pages.is_committed(page * HUGE_PAGE_BYTES)).count()
+    }
+
+    pub fn window(&self) -> Range<usize> {
+        self.window.clone()
+    }
+
+    /// For each huge page, about how many bytes are in objects or runs. The rest is lost to fragmentation.
+    pub fn useful_bytes(&mut self) -> Vec<usize> {
+        let mut useful: Vec<_> = bases(&self.extent()).map(|base| *self.pages.occupied(base)).collect();
+        for run in self.runs() {
+            for base in bases(&run) {
+                useful[(base - OLD_SPACE.start) / HUGE_PAGE_BYTES] +=
+                    run.end.min(base + HUGE_PAGE_BYTES) - run.start.max(base);
+            }
+        }
+        useful
+    }
+
     pub fn free_ranges(&self) -> impl Iterator<Item = Range<usize>> + '_ {
         self.runs().chain(self.holes.iter().map(Hole::range))
     }
@@ -121,8 +154,8 @@ impl OldSpace {
         self.holes.filled()
     }
 
-    /// Takes at least `least` bytes in one piece, and up to `most`, which is zero if no further object will start there. `None` only if the address
-    /// space is used up.
+    /// Takes at least `least` bytes in one piece, and up to `most`, which is zero if no further object will start there.
+    /// `None` only if the address space is used up.
     pub fn take_run(&mut self, least: usize, most: usize) -> Option<(Range<usize>, Preparation)> {
         let least = least.next_multiple_of(LINE_BYTES);
         let run = self.find_run(least)?;
@@ -146,23 +179,50 @@ impl OldSpace {
     }
 
     /// No allocator holds memory, and the previous sweep is over.
-    pub fn begin_marking(&mut self) {
+    pub fn begin_marking(&mut self, window: Range<usize>) {
         self.marking = true;
+        bases(&self.extent()).for_each(|base| *self.pages.occupied(base) = 0);
+        if !window.is_empty() {
+            self.withhold(&window);
+        }
+        self.window = window;
+    }
+
+    fn withhold(&mut self, window: &Range<usize>) {
+        // Whatever comes of the evacuation, the next one is of other pages.
+        bases(window).for_each(|base| *self.pages.occupied(base) = HUGE_PAGE_BYTES);
+        self.holes.remove_overlapping(window);
+        for (start, end) in self.runs.extract_if(..window.end, |_, end| *end > window.start).collect::<Vec<_>>() {
+            self.run_bytes -= end - start;
+            [start..window.start, window.end..end]
+                .into_iter()
+                .filter(|rest| !rest.is_empty())
+                .for_each(|rest| self.add_free(rest));
+        }
+        self.recount();
     }
 
     /// No allocator holds memory.
     pub fn abandon_marking(&mut self) {
         if std::mem::take(&mut self.marking) {
             FRESH_LINES.clear_range(self.extent());
+            bases(&self.extent()).for_each(|base| *self.pages.occupied(base) = HUGE_PAGE_BYTES);
+            self.window = 0..0;
         }
     }
 
     /// Marking is complete and has kept about `live` bytes. No allocator holds memory.
     pub fn begin_sweep(&mut self, live: usize) {
-        self.marking = false;
+        (self.marking, self.window) = (false, 0..0);
+        self.large.forget_dead();
+        bases(&self.extent()).for_each(|base| *self.pages.occupied(base) += take_marked_bytes(base));
+        // The free top of the space needs no sweep, and serves those who cannot wait for one.
+        let top = self.runs().next_back().filter(|run| run.end == self.end);
+        let top = top.map_or(self.end, |run| run.start.next_multiple_of(BLOCK_BYTES));
         self.forget_free();
+        self.add_free(top..self.end);
         self.used = live;
-        self.sweep = Some(Sweep::new(self.extent()));
+        self.sweep = Some(Sweep::new(OLD_SPACE.start..top));
     }
 
     /// Returns whether there is more to sweep.
@@ -223,16 +283,19 @@ impl OldSpace {
     }
 
     fn find_run(&mut self, bytes: usize) -> Option<Range<usize>> {
-        let mut from = OLD_SPACE.start;
+        let (mut from, mut sweeps) = (OLD_SPACE.start, SWEEPS_FOR_RUN + bytes / BLOCK_BYTES);
         loop {
-            if let Some((&start, &end)) = self.runs.range(from..).find(|&(start, end)| end - start >= bytes) {
-                return Some(start..end);
+            let swept = self.sweep.as_ref().filter(|_| sweeps > 0).map(Sweep::cursor);
+            let candidates = || self.runs.range(from..swept.unwrap_or(usize::MAX)).map(|(&start, &end)| start..end);
+            if let Some(run) = candidates().find(|run| run.len() >= bytes) {
+                return Some(run);
             }
-            let last = self.runs().next_back();
+            let last = candidates().next_back();
             // Sweeping can lengthen the last run, and no other.
             from = last.as_ref().map_or(from, |run| run.start);
-            if self.is_sweeping() {
+            if swept.is_some() {
                 self.sweep_some();
+                sweeps -= 1;
                 continue;
             }
             let tail = last.filter(|run| run.end == self.end).map_or(0, |run| run.len());
@@ -258,17 +321,13 @@ impl OldSpace {
     }
 
     fn add_free(&mut self, range: Range<usize>) {
-        if range.len() >= BLOCK_BYTES || range.start.is_multiple_of(BLOCK_BYTES) {
-            let before = self.runs.range_mut(..range.start).next_back();
-            if let Some((_, end)) = before.filter(|(_, end)| **end == range.start) {
-                *end = range.end;
-                return self.run_bytes += range.len();
-            }
-        }
-        if range.len() >= BLOCK_BYTES {
+        let may_join = range.len() >= BLOCK_BYTES || range.start.is_multiple_of(BLOCK_BYTES);
+        let before = may_join.then(|| self.runs.range(..range.start).next_back()).flatten();
+        let joined = before.filter(|&(_, &end)| end == range.start).map(|(&start, _)| start);
+        if joined.is_some() || range.len() >= BLOCK_BYTES {
             self.run_bytes += range.len();
             let end = self.runs.remove(&range.end).unwrap_or(range.end);
-            self.runs.insert(range.start, end);
+            self.runs.insert(joined.unwrap_or(range.start), end);
         } else if let Some(hole) = Hole::within(range) {
             self.holes.push(hole);
         }

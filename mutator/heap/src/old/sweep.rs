@@ -21,6 +21,10 @@ impl Sweep {
         Self { free_from: range.start, unswept: range }
     }
 
+    pub fn cursor(&self) -> usize {
+        self.unswept.start
+    }
+
     /// Sweeps up to `blocks` blocks and reports their free ranges in address order. Returns whether any block is left.
     pub fn step(&mut self, blocks: usize, mut free: impl FnMut(Range<usize>)) -> bool {
         let end = self.unswept.end.min(self.unswept.start + blocks * BLOCK_BYTES);

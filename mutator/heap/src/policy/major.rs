@@ -1,7 +1,8 @@
-//! When a major cycle starts, when it is late, and when the heap is full.
+//! When a major cycle starts, how much threads assist it, and when the heap is full.
 //!
 //! Invariant: the threshold leaves the old space a runway below its limit, for what is placed there while marking lasts.
 
+use craton_mark::SLICE_OBJECTS;
 use craton_mark::pool::pool;
 
 use crate::memory::{KIB, MIB};
@@ -12,6 +13,9 @@ const LEAST_GROWTH_BYTES: usize = 32 * MIB;
 /// A heap with less than this share free is full: running on in it would be nearly all collection.
 const RESERVE_SHARE: usize = 64;
 const SMALLEST_RESERVE_BYTES: usize = 32 * KIB;
+/// In slices per MiB allocated: the budget until a marking has shown its speed, and the most, which bounds each assist.
+const FIRST_BUDGET: usize = 16;
+const LARGEST_BUDGET: usize = 128;
 
 /// What allocation needs to know between pauses.
 #[derive(Clone, Copy)]
@@ -34,11 +38,23 @@ struct Runway {
 }
 
 impl Pace {
-    /// The first half of the runway is the service's alone; in the second, marking has to keep up.
-    pub fn is_late(&self, allocated: usize) -> bool {
+    /// The slices that threads owe for each MiB that they allocate. The first half of the runway is the service's alone.
+    /// In the second, a marking that is behind gets twice the budget that would end it with the runway.
+    pub fn budget(&self, allocated: usize) -> usize {
         let Runway { start, length, work } = self.marking;
-        let marked = pool().marked_bytes() as f64 / work.max(1) as f64;
-        allocated.saturating_sub(start) as f64 > length as f64 * (0.5 + 0.5 * marked)
+        let (marked, spent) = (pool().marked_bytes(), allocated.saturating_sub(start));
+        if spent as f64 <= length as f64 * (0.5 + 0.5 * marked as f64 / work.max(1) as f64) {
+            return 0;
+        }
+        let slices = pool().cost() / SLICE_OBJECTS;
+        if slices == 0 {
+            return FIRST_BUDGET;
+        }
+        let backlog = work.saturating_sub(marked).saturating_mul(slices) / marked.max(1);
+        match length.saturating_sub(spent) / MIB {
+            0 => LARGEST_BUDGET,
+            runway => (2 * backlog).div_ceil(runway).clamp(1, LARGEST_BUDGET),
+        }
     }
 }
 
@@ -55,6 +71,8 @@ pub struct MajorPolicy {
     threshold: usize,
     reserve: usize,
     marking: Runway,
+    /// How often a cycle has changed the threshold.
+    pub adjustments: u64,
 }
 
 impl MajorPolicy {
@@ -72,6 +90,7 @@ impl MajorPolicy {
             threshold: 0,
             reserve,
             marking: Runway::default(),
+            adjustments: 0,
         };
         policy.set_threshold(0);
         policy
@@ -112,7 +131,9 @@ impl MajorPolicy {
     pub fn end_cycle(&mut self, marked: usize, cost: usize, allocated: usize, nursery: usize) -> usize {
         (self.live, self.cost) = (marked, cost);
         self.floating = allocated.saturating_sub(self.marking.start);
+        let before = self.threshold;
         self.set_threshold(nursery);
+        self.adjustments += u64::from(self.threshold != before);
         self.live + self.floating
     }
 

@@ -1,4 +1,4 @@
-//! The size of eden, the age of promotion, pretenuring, and the number of copiers.
+//! The size of eden, the age of promotion, and the number of copiers.
 //!
 //! All follow from *mortality*: the share of survivors that are dead one collection later. A larger eden saves the
 //! copying of those and of no others. When they are few, eden stays small and pauses short, at no cost in throughput.
@@ -30,10 +30,9 @@ const OLDEST_AGE: u32 = 3;
 /// Below this mortality, survivors are promoted at once, apart from one collection in `PROBE_PERIOD`.
 const LOW_MORTALITY: f64 = 0.15;
 const PROBE_PERIOD: u64 = 8;
-/// Larger objects are copied about as fast as they are allocated, and fill holes better when they are.
-const PRETENURED_OBJECT_BYTES: usize = 128;
-/// At most this many edens' worth is pretenured before survival is measured again.
-const LONGEST_PRETENURING: usize = 32;
+/// Between two pauses, this many edens' worth may be pretenured: scanning its cards takes no longer than copying one.
+const PRETENURED_EDENS: usize = 4;
+const MOST_PRETENURED_BYTES: usize = 32 * MIB;
 /// Each copier should have this many objects to copy, or as many dirty cards or KiB.
 const COPIER_WORK: usize = 4096;
 
@@ -50,8 +49,8 @@ pub struct NurseryPolicy {
     /// The share of the time, and the seconds since eden last changed, that avoidable pauses have taken.
     overhead: f64,
     avoidable: f64,
-    /// How many edens' worth was pretenured last.
-    pretenured: usize,
+    /// How often eden's size has changed.
+    pub adjustments: u64,
     /// The work of the last collection, and the seconds that a unit takes alone and with helpers. Helpers may not pay:
     /// they need atomic updates, a free processor, and a graph that is no list.
     work: usize,
@@ -82,7 +81,7 @@ impl NurseryPolicy {
             mortality: 0.3,
             overhead: HIGH_OVERHEAD,
             avoidable: 0.0,
-            pretenured: 0,
+            adjustments: 0,
             work: 0,
             seconds_per_work: [0.0; 2],
         }
@@ -96,6 +95,11 @@ impl NurseryPolicy {
     /// unless it fits the old space's `holes`.
     pub fn eden_within(&self, room: usize, holes: usize) -> usize {
         self.eden.min(room / 3 * 2).min((room + holes / 4 * 3) / 5 * 2) & !7
+    }
+
+    /// How much may be pretenured before the next pause.
+    pub fn pretenuring_allowance(&self) -> usize {
+        (PRETENURED_EDENS * self.eden).min(MOST_PRETENURED_BYTES).max(self.eden)
     }
 
     /// With both survivor spaces as full as they tend to be.
@@ -118,11 +122,11 @@ impl NurseryPolicy {
         self.resumed.elapsed() >= IDLE_TIME && std::mem::replace(&mut self.eden, eden) > eden
     }
 
-    pub fn plan(&self, eden: usize) -> Plan {
+    /// `busy` processors are marking. A helper that had to share one would be stopped with work in its hands.
+    pub fn plan(&self, eden: usize, busy: usize) -> Plan {
         let is_probe = self.collections.is_multiple_of(PROBE_PERIOD);
         let (tenuring_age, survivor_capacity) = match self.mortality < LOW_MORTALITY {
-            // With pretenuring, collections are rare enough for each to be a probe.
-            true if is_probe || self.pretenured > 0 => (1, eden / 4),
+            true if is_probe => (1, eden / 4),
             true => (0, 0),
             false => (OLDEST_AGE, eden / 2),
         };
@@ -132,16 +136,20 @@ impl NurseryPolicy {
         Plan {
             tenuring_age,
             survivor_capacity,
-            helpers: if has_helpers { (self.work / COPIER_WORK).min(self.most_helpers) } else { 0 },
+            helpers: if has_helpers {
+                (self.work / COPIER_WORK).min(self.most_helpers.saturating_sub(busy))
+            } else {
+                0
+            },
         }
     }
 
-    /// Learns from a collection that began at `started`. Returns how many bytes to allocate old from now on.
-    pub fn observe(&mut self, plan: Plan, report: &Report, started: Instant) -> usize {
+    /// Learns from a collection that began at `started`.
+    pub fn observe(&mut self, plan: Plan, report: &Report, started: Instant) {
         let now = Instant::now();
         let (pause, period) = (now - started, now - std::mem::replace(&mut self.resumed, now));
         let copied = report.survivors + report.promoted;
-        self.work = report.objects + report.dirty_cards + copied / KIB;
+        self.work = report.objects + report.cards.dirty + copied / KIB;
         if self.work >= COPIER_WORK {
             let (rate, sample) =
                 (&mut self.seconds_per_work[plan.helpers.min(1)], pause.as_secs_f64() / self.work as f64);
@@ -150,17 +158,12 @@ impl NurseryPolicy {
         self.collections += 1;
         // A collection that was not caused by a full eden says little about lifetimes.
         if report.eden < self.eden / 2 {
-            return 0;
+            return;
         }
         if report.aged > 0 {
             self.mortality = blend(self.mortality, 1.0 - report.aged_surviving as f64 / report.aged as f64);
         }
         self.resize(report.time, period, report.fixed_time);
-
-        let is_lasting = self.mortality < LOW_MORTALITY && copied - report.aged_surviving > report.eden / 3 * 2;
-        let is_small = copied < report.objects * PRETENURED_OBJECT_BYTES;
-        self.pretenured = if is_lasting && is_small { (2 * self.pretenured).clamp(2, LONGEST_PRETENURING) } else { 0 };
-        self.pretenured * self.eden
     }
 
     fn resize(&mut self, pause: Duration, period: Duration, fixed_time: Duration) {
@@ -181,7 +184,8 @@ impl NurseryPolicy {
         } else {
             return;
         };
-        self.eden = eden.min(self.largest).max(self.smallest) & !7;
+        let eden = eden.min(self.largest).max(self.smallest) & !7;
+        self.adjustments += u64::from(std::mem::replace(&mut self.eden, eden) != eden);
         (self.avoidable, self.resized) = (0.0, Instant::now());
     }
 }

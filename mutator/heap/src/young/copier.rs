@@ -14,8 +14,10 @@ use craton_layout::object::{AGE_MASK, AGE_SHIFT, ARRAY_DATA_OFFSET};
 use craton_layout::{Class, ObjRef, ReferenceKind, Shape};
 use craton_mark::prefetch;
 use craton_mark::tables::is_old;
+use craton_mark::window::Window;
 use parking_lot::Mutex;
 
+use super::cards::CardCounts;
 use super::sharing::Sharing;
 use crate::card_table::after_store;
 use crate::memory::KIB;
@@ -42,6 +44,7 @@ const SURVIVOR_BUFFER_BYTES: usize = 32 * KIB;
 /// What the copiers of one collection share.
 pub struct Destination<'a> {
     pub condemned: Condemned,
+    pub window: Window,
     /// Objects that have survived this many collections are promoted.
     pub tenuring_age: u32,
     pub survivor_top: AtomicUsize,
@@ -93,13 +96,14 @@ pub struct Harvest {
     pub promoted_bytes: usize,
     /// Of the objects that had survived a collection before.
     pub aged_bytes: usize,
-    pub dirty_cards: usize,
+    pub cards: CardCounts,
 }
 
 /// With `SHARED`, other copiers run at the same time.
 pub struct Copier<'a, const SHARED: bool> {
     destination: &'a Destination<'a>,
     condemned: Condemned,
+    pub window: Window,
     /// `tenuring_age` in place in a header, or zero once the survivor space is full.
     tenuring_bits: u64,
     stack: Vec<usize>,
@@ -114,6 +118,7 @@ impl<'a, const SHARED: bool> Copier<'a, SHARED> {
         Self {
             destination,
             condemned: destination.condemned,
+            window: destination.window,
             tenuring_bits: u64::from(destination.tenuring_age) * AGE_STEP,
             stack: Vec::with_capacity(1024),
             survivor_start: 0,
@@ -277,6 +282,7 @@ impl<'a, const SHARED: bool> Copier<'a, SHARED> {
         if class.shape == Shape::Reference {
             // SAFETY: the copy is a `Reference`, and has made its only move of this pause.
             let reference = unsafe { Reference::new(copy) };
+            reference.referent().inspect(|old| self.window.note(reference.referent_slot() as usize, old.compressed()));
             // Soft references last until a major cycle, which knows how much memory is free.
             if matches!(class.reference_kind, ReferenceKind::Soft | ReferenceKind::None) || reference.is_finalizing() {
                 self.push(reference.referent_slot());
@@ -292,6 +298,8 @@ impl<'a, const SHARED: bool> Copier<'a, SHARED> {
         let reference = unsafe { source.at::<u32>(offset).read_volatile() };
         if self.condemned.contains(reference) {
             self.push_condemned(copy.address() + offset, reference);
+        } else {
+            self.window.note(copy.address() + offset, reference);
         }
     }
 

@@ -9,9 +9,10 @@ use std::time::Duration;
 
 use craton_layout::ReferenceKind;
 use craton_layout::address_map::OLD_SPACE;
+use craton_mark::pool::pool;
 use parking_lot::Mutex;
 
-use super::cards::{STRIPE_BYTES, scan_stripe};
+use super::cards::{CardCounts, STRIPE_BYTES, scan_stripe};
 use super::copier::{Condemned, Copier, Destination, Harvest};
 use super::nursery::{Eden, Survivors};
 use super::sharing::Sharing;
@@ -19,6 +20,7 @@ use crate::clock::WorkTimer;
 use crate::old::allocator::Allocator;
 use crate::old::objects::Objects;
 use crate::old::space::OldSpace;
+use crate::policy::sites::Sample;
 use crate::references::Reference;
 use crate::workers::Workers;
 use crate::world::World;
@@ -54,7 +56,8 @@ pub struct Report {
     pub aged_surviving: usize,
     pub survivors: usize,
     pub promoted: usize,
-    pub dirty_cards: usize,
+    pub cards: CardCounts,
+    pub roots: usize,
     /// How many objects were copied.
     pub objects: usize,
     /// The time for the runtime's roots and the clean cards, which is the same for any size of eden.
@@ -70,6 +73,8 @@ pub struct Minor<'a> {
     /// Kept between collections, with the holes that they have not filled.
     pub allocators: &'a Mutex<Vec<Allocator>>,
     pub workers: &'a Workers,
+    /// Their objects are updated, or set to zero if they have died.
+    pub samples: &'a mut [Sample],
     pub poison: bool,
 }
 
@@ -87,6 +92,7 @@ impl Minor<'_> {
         let reserve = self.survivors.reserve(plan.survivor_capacity);
         let destination = Destination {
             condemned: Condemned::new(self.survivors.condemned()),
+            window: pool().window(),
             tenuring_age: plan.tenuring_age,
             survivor_top: reserve.start.into(),
             survivor_end: reserve.end,
@@ -99,10 +105,13 @@ impl Minor<'_> {
             Cards { next: start.into(), end, objects: Objects { sweeping: old.is_sweeping() } }
         };
         let total = Mutex::new(Harvest::default());
-        let mut root_time = Duration::ZERO;
+        let (mut root_time, mut roots) = (Duration::ZERO, 0);
         let mut visit_roots = |visit: &mut dyn FnMut(&mut u32)| {
             let started = WorkTimer::start();
-            world.visit_roots(visit);
+            world.visit_roots(&mut |root| {
+                roots += 1;
+                visit(root);
+            });
             root_time = started.elapsed();
         };
         if plan.helpers == 0 {
@@ -117,7 +126,9 @@ impl Minor<'_> {
         self.with_copier::<false>(&destination, &total, |copier| {
             process_references(discovered, copier, destination.condemned, world.pending_references());
         });
-        world.visit_weak_roots(true, &mut |root| *root = destination.condemned.survivor(*root).unwrap_or(0));
+        let mut follow = |root: &mut u32| *root = destination.condemned.survivor(*root).unwrap_or(0);
+        world.visit_weak_roots(true, &mut follow);
+        self.samples.iter_mut().for_each(|sample| follow(&mut sample.object));
 
         let total = total.into_inner();
         let (eden, aged) = (self.eden.used().len(), self.survivors.bytes());
@@ -132,7 +143,8 @@ impl Minor<'_> {
             aged_surviving: total.aged_bytes,
             survivors: self.survivors.bytes(),
             promoted: total.promoted_bytes,
-            dirty_cards: total.dirty_cards,
+            cards: total.cards,
+            roots,
             objects: total.objects,
             fixed_time: root_time
                 + Duration::from_nanos(((cards.end - OLD_SPACE.start) / CLEAN_BYTES_PER_NANOSECOND) as u64),
@@ -185,7 +197,7 @@ impl Minor<'_> {
         total.promoted_bytes += harvest.promoted_bytes;
         total.objects += harvest.objects;
         total.aged_bytes += harvest.aged_bytes;
-        total.dirty_cards += harvest.dirty_cards;
+        total.cards += harvest.cards;
     }
 }
 
@@ -199,7 +211,8 @@ impl Cards {
                 return copier.drain();
             }
             for stripe in (start..start + CLAIM_BYTES).step_by(STRIPE_BYTES) {
-                copier.harvest.dirty_cards += scan_stripe(stripe, self.objects, |slot| copier.push(slot));
+                let counts = scan_stripe(stripe, self.objects, copier.window, |slot| copier.push(slot));
+                copier.harvest.cards += counts;
             }
             if copier.backlog() >= PREFETCHED_SLOTS {
                 copier.drain();

@@ -7,6 +7,7 @@ use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
+use craton_layout::ObjRef;
 use craton_layout::address_map::NURSERY;
 
 use crate::memory::{self, HUGE_PAGE_BYTES, MIB};
@@ -111,6 +112,17 @@ impl Survivors {
 
     pub fn committed(&self) -> usize {
         self.touched.iter().sum()
+    }
+
+    /// The program is stopped for as long as the iterator is used.
+    pub fn objects(&self) -> impl Iterator<Item = ObjRef> + '_ {
+        self.filled.iter().flat_map(|range| {
+            std::iter::successors(ObjRef::from_address(range.start), |object| {
+                // SAFETY: objects fill the range without a gap.
+                let next = object.address() + unsafe { object.size(&object.class()) };
+                ObjRef::from_address(next).filter(|_| next < range.end)
+            })
+        })
     }
 
     /// The addresses that the next collection vacates.

@@ -1,7 +1,6 @@
 //! The heap at its limit, and objects that start out old.
 
 use craton_heap::{Cause, HeapConfig};
-use craton_layout::ObjRef;
 
 use crate::machine::{MIB, Machine, config, element, read, write};
 
@@ -73,51 +72,6 @@ pub fn large_objects_are_zeroed_and_reuse_memory() {
     }
     let stats = machine.heap.stats();
     assert!(stats.old_allocated_bytes > 300 * MIB as u64 && stats.old_committed_bytes <= 64 * MIB as u64, "{stats:?}");
-}
-
-pub fn lasting_objects_are_pretenured_with_their_young_referents() {
-    let mut machine = Machine::new(HeapConfig { nursery_bytes: Some(2 * MIB as u64), ..config(64) });
-    let (pair, ints) = (machine.classes.pair, machine.classes.ints);
-    let count = 1_000_000;
-    for index in 0..count {
-        // Too large for a buffer, so always young.
-        let is_tagged = index % 20_000 == 0;
-        let tag = is_tagged.then(|| write(machine.new_at(1, ints, 10_000), element(0), index));
-        let node = machine.try_new(pair, 0).unwrap();
-        // As generated code does for a new object, these stores leave out the barriers.
-        write(node, 8, machine.roots.strong[0]);
-        write(node, 20, tag.map_or(0, |()| std::mem::take(&mut machine.roots.strong[1])));
-        machine.roots.strong[0] = node.compressed();
-    }
-    machine.collect(Cause::Explicit);
-    let nodes = std::iter::successors(Some(machine.root(0)), |&node| ObjRef::from_compressed(read(node, 8)));
-    let tags = nodes.filter_map(|node| ObjRef::from_compressed(read(node, 20))).map(|tag| read(tag, element(0)));
-    assert!(tags.eq((0..count).step_by(20_000).rev()));
-
-    let stats = machine.heap.stats();
-    let allocated = u64::from(count) * 24 + 50 * 40_016;
-    assert!(stats.pretenured_bytes > allocated / 4, "{stats:?}");
-    for bytes in [stats.promoted_bytes + stats.pretenured_bytes, stats.old_allocated_bytes, stats.old_used_bytes] {
-        assert!((allocated..allocated + MIB as u64).contains(&bytes), "{bytes} of {stats:?}");
-    }
-    assert_eq!(stats.young_allocated_bytes, stats.promoted_bytes + stats.young_reclaimed_bytes);
-}
-
-pub fn passing_the_threshold_in_old_buffers_takes_one_pause() {
-    let mut machine = Machine::new(HeapConfig { nursery_bytes: Some(2 * MIB as u64), verify: false, ..config(256) });
-    for round in 0..12 {
-        for index in 0..1_500_000 {
-            let node = machine.try_new(machine.classes.pair, 0).unwrap();
-            // A list that lasts starts the pretenuring, which then goes on through garbage.
-            if index < 500_000 + 10_000 * round {
-                write(node, 8, std::mem::replace(&mut machine.roots.strong[0], node.compressed()));
-            }
-        }
-        machine.roots.strong[0] = 0;
-    }
-    let stats = machine.heap.stats();
-    let edens = (stats.young_allocated_bytes / MIB as u64) * 2 / 3;
-    assert!(stats.pretenured_bytes > 100 * MIB as u64 && stats.minor_cycles < edens + 50, "{stats:?}");
 }
 
 pub fn a_collection_reserves_room_for_its_requester() {

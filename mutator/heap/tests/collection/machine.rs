@@ -3,8 +3,10 @@
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
+use craton_abi::allocation_site::{Buffer, SITE_BYTES};
 use craton_abi::thread::HeapLocal;
 use craton_heap::{Cause, Heap, HeapConfig, World, after_store, before_overwrite, keep_alive};
+use craton_layout::address_map::CODE;
 use craton_layout::object::{DISCOVERED_OFFSET, MIRROR_REFERENCES_OFFSET, REFERENT_OFFSET, array_size};
 use craton_layout::{
     Access, Arena, BasicType, Class, ClassState, Field, FieldFlags, Loader, LoaderKind, ObjRef, Package, Ptr,
@@ -14,6 +16,9 @@ use craton_layout::{
 pub const MIB: usize = 1 << 20;
 pub const ROOTS: usize = 64;
 const MIRROR_FIELDS_BYTES: usize = 24;
+const SITES: usize = 2;
+/// `mov r9, [r15 + top]; cmp rax, [r15 + end]; mov [r15 + top], rax`
+const SITE_CODE: [u8; 12] = *b"\x4d\x8b\x4f\x08\x49\x3b\x47\x10\x49\x89\x47\x08";
 
 static WOKEN: AtomicBool = AtomicBool::new(false);
 
@@ -83,6 +88,11 @@ impl World for Roots {
         self.weak.iter_mut().filter(|root| **root != 0).for_each(visit);
     }
 
+    fn patch_code(&mut self, address: usize, byte: u8) {
+        // SAFETY: the address is in one of the mock sites, which are writable.
+        unsafe { *(address as *mut u8) = byte };
+    }
+
     fn pending_references(&mut self) -> &mut u32 {
         &mut self.pending
     }
@@ -114,6 +124,9 @@ impl Machine {
             phantom: reference(ReferenceKind::Phantom),
         };
         let roots = Roots { strong: vec![0; ROOTS], ..Roots::default() };
+        mapping::map_private(CODE).unwrap();
+        // SAFETY: the range has just been mapped.
+        (0..SITES).for_each(|site| unsafe { site_code(site).cast::<[u8; 12]>().write(SITE_CODE) });
         heap.attach(&roots.local);
         Self { heap, services, classes, roots }
     }
@@ -160,11 +173,7 @@ impl Machine {
 
     /// `None` is an `OutOfMemoryError`.
     pub fn try_new(&mut self, class: Ptr<Class>, length: usize) -> Option<ObjRef> {
-        let bytes = match class.shape {
-            Shape::Mirror => (MIRROR_FIELDS_BYTES + 4 * length).next_multiple_of(8),
-            _ if class.is_array() => array_size(2, length as u32),
-            _ => class.instance_size as usize,
-        };
+        let bytes = size_of_new(class, length);
         [None, Some(Cause::Allocation { bytes }), Some(Cause::LastResort { bytes })].into_iter().find_map(|cause| {
             cause.inspect(|&cause| self.collect(cause));
             if class.shape != Shape::Mirror {
@@ -175,6 +184,25 @@ impl Machine {
             define(Shape::Instance, 8, &[], ReferenceKind::None).mirror.store(mirror.compressed(), Relaxed);
             Some(mirror)
         })
+    }
+
+    /// Allocates as optimized code does: inline if the site's buffer has room.
+    pub fn new_at_site(&mut self, site: usize, class: Ptr<Class>, length: usize) -> ObjRef {
+        let (local, bytes) = (&self.roots.local, size_of_new(class, length));
+        let (top, end) = match buffer_of_site(site) {
+            Buffer::Ordinary => (&local.top, &local.end),
+            Buffer::Lasting => (&local.lasting_top, &local.lasting_end),
+        };
+        if top.get() + bytes > end.get() {
+            local.site.set(site_code(site) as u32);
+            return self.try_new(class, length).expect("the heap has room");
+        }
+        let object = ObjRef::from_address(top.replace(top.get() + bytes)).unwrap();
+        write(object, 0, class.address());
+        if class.is_array() {
+            write(object, 8, length as u32);
+        }
+        object
     }
 
     /// Allocates into a root.
@@ -209,6 +237,23 @@ impl Machine {
         pending.iter().for_each(|&reference| self.store(reference, DISCOVERED_OFFSET as usize, 0));
         pending
     }
+}
+
+fn size_of_new(class: Ptr<Class>, length: usize) -> usize {
+    match class.shape {
+        Shape::Mirror => (MIRROR_FIELDS_BYTES + 4 * length).next_multiple_of(8),
+        _ if class.is_array() => array_size(2, length as u32),
+        _ => class.instance_size as usize,
+    }
+}
+
+fn site_code(site: usize) -> *mut [u8; SITE_BYTES] {
+    (CODE.start + site * SITE_BYTES) as *mut _
+}
+
+pub fn buffer_of_site(site: usize) -> Buffer {
+    // SAFETY: the machine has mapped and written the sites.
+    Buffer::of_site(unsafe { &*site_code(site) }).expect("a redirected site is still one")
 }
 
 pub fn read(object: ObjRef, offset: usize) -> u32 {

@@ -1,11 +1,14 @@
 //! The collector against a mock program, with the real service. A process has one heap, so each test gets its own.
 
 mod damage;
+mod evacuation;
 mod limits;
 mod machine;
 mod model;
 mod mutation;
 mod references;
+mod sites;
+mod telemetry;
 
 use std::env;
 use std::os::unix::process::CommandExt;
@@ -23,13 +26,19 @@ const TESTS: &[(&str, fn())] = named![
     mutation::a_graph_survives_faults_of_the_service,
     references::young_references_are_processed_by_strength,
     references::old_references_are_processed_by_strength,
+    references::what_finalizers_revive_is_marked_outside_the_pause,
     references::soft_references_last_until_the_last_resort,
     limits::a_full_heap_refuses_and_recovers,
     limits::compaction_makes_room_around_pinned_objects,
     limits::large_objects_are_zeroed_and_reuse_memory,
-    limits::lasting_objects_are_pretenured_with_their_young_referents,
-    limits::passing_the_threshold_in_old_buffers_takes_one_pause,
     limits::a_collection_reserves_room_for_its_requester,
+    sites::only_the_lasting_site_is_pretenured_with_its_young_referents,
+    sites::a_site_follows_the_phases_of_the_program,
+    sites::pretenured_arrays_are_zeroed_and_fill_holes,
+    evacuation::each_cycle_evacuates_a_bounded_part_of_a_sparse_heap,
+    telemetry::cards_roots_and_large_objects_are_counted,
+    telemetry::the_work_of_a_concurrent_cycle_is_counted,
+    damage::the_verifier_finds_memory_that_is_free_twice,
     damage::the_verifier_finds_each_kind_of_damage,
 ];
 
@@ -44,10 +53,11 @@ fn main() -> ExitCode {
         return ExitCode::SUCCESS;
     }
     let filter = arguments.find(|argument| !argument.starts_with('-')).unwrap_or_default();
+    let mut outcome = ExitCode::SUCCESS;
     for (name, _) in TESTS.iter().filter(|(name, _)| name.contains(&filter)) {
         let status = Command::new(env::current_exe().unwrap()).arg0(name).status().unwrap();
-        assert!(status.success(), "test {name} failed: {status}");
-        println!("test {name} ... ok");
+        println!("test {name} ... {}", if status.success() { "ok".into() } else { format!("FAILED: {status}") });
+        outcome = if status.success() { outcome } else { ExitCode::FAILURE };
     }
-    ExitCode::SUCCESS
+    outcome
 }

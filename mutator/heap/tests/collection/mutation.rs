@@ -82,6 +82,7 @@ impl Program {
             620..780 => self.store(TABLE, b, random),
             780..900 => self.load(a, b, random),
             900..960 => self.load(a, TABLE, random),
+            960..980 => self.allocate_lasting(a, random),
             _ => self.set_root(a, 0, 0),
         }
     }
@@ -89,6 +90,16 @@ impl Program {
     fn allocate(&mut self, root: usize, class: Ptr<Class>, length: usize) {
         let object = self.machine.new_at(root, class, length);
         self.model.roots[root] = self.model.adopt(object, class);
+    }
+
+    /// Allocates at a site whose objects all go into the table, so that it is pretenured.
+    fn allocate_lasting(&mut self, root: usize, random: usize) {
+        let classes = &self.machine.classes;
+        let class = [classes.pair, classes.objects, classes.ints][random % 3];
+        let object = self.machine.new_at_site(0, class, random % 61);
+        self.machine.roots.strong[root] = object.compressed();
+        self.model.roots[root] = self.model.adopt(object, class);
+        self.store(TABLE, root, random);
     }
 
     fn node(&mut self, root: usize) -> &mut crate::model::Node {
@@ -214,7 +225,7 @@ pub fn a_graph_survives_stress() {
     let mut program = Program::new(HeapConfig { stress: NonZeroU32::new(1), ..config(16) }, 100);
     program.run_until(|program, stats| {
         program.check();
-        stats.compactions >= 4
+        stats.compactions >= 4 && stats.evacuations >= 20
     });
 }
 
@@ -252,6 +263,11 @@ pub fn a_graph_survives_marking_by_the_service() {
         stats.major_cycles > before.major_cycles + 40 && stats.background_slices > before.background_slices + 500
     });
     assert_eq!(program.machine.services.restarts(ServiceKind::Gc).restarts, 0);
+    let stats = program.machine.heap.stats();
+    assert!(
+        stats.evacuations > before.evacuations && stats.pretenured_bytes > 0 && stats.mark_barrier_traces > 0,
+        "{stats:?}"
+    );
 }
 
 /// The child of this process's supervisor that is named `craton-gc`.

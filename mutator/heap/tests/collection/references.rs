@@ -1,6 +1,6 @@
 //! Each kind of reference, in each generation.
 
-use craton_heap::{Cause, is_young};
+use craton_heap::{Cause, HeapConfig, is_young};
 use craton_layout::ObjRef;
 use craton_layout::object::REFERENT_OFFSET;
 
@@ -59,6 +59,36 @@ pub fn young_references_are_processed_by_strength() {
 
 pub fn old_references_are_processed_by_strength() {
     by_strength(true);
+}
+
+pub fn what_finalizers_revive_is_marked_outside_the_pause() {
+    let mut machine = Machine::new(HeapConfig { verify: false, ..config(64) });
+    let length = 1_000_000;
+    for _ in 0..length {
+        let node = machine.try_new(machine.classes.pair, 0).unwrap();
+        write(node, 8, std::mem::replace(&mut machine.roots.strong[TARGET], node.compressed()));
+    }
+    for (root, class) in [(FINALIZER, machine.classes.finalizer), (PHANTOM, machine.classes.phantom)] {
+        refer(&mut machine, root, class);
+    }
+    machine.collect(Cause::Explicit);
+    machine.roots.strong[TARGET] = 0;
+    machine.collect(Cause::Metadata);
+    let mut pending = Vec::new();
+    while pending.is_empty() {
+        std::thread::yield_now();
+        machine.poll();
+        pending = machine.take_pending();
+    }
+    assert_eq!((pending, machine.roots.local.marking.get()), (vec![machine.root(FINALIZER)], 1));
+    while machine.roots.local.marking.get() != 0 {
+        std::thread::yield_now();
+        machine.poll();
+    }
+    assert_eq!(machine.take_pending(), []);
+    let head = ObjRef::from_compressed(referent(machine.root(PHANTOM)));
+    assert_eq!(std::iter::successors(head, |&node| ObjRef::from_compressed(read(node, 8))).count(), length);
+    assert!(machine.heap.stats().continuation_requests > 0);
 }
 
 pub fn soft_references_last_until_the_last_resort() {

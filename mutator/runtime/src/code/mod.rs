@@ -17,6 +17,11 @@ pub use install::InstallError;
 pub(crate) use install::{add_to_hierarchy, replace};
 pub(crate) use lifetime::{DeadCode, unload_code, visit_live_constants};
 
+/// Changes one byte of installed code. The world is stopped.
+pub(crate) fn patch(address: usize, byte: u8) {
+    crate::vm().code.write(address, &[byte]);
+}
+
 /// A compiled method in the code cache. A reference to it lasts while it is current, or a frame is in it, or no
 /// safepoint is reached.
 pub struct Code {

@@ -62,6 +62,10 @@ impl World for Stopped<'_> {
         WEAK.visit(young_only, visit);
     }
 
+    fn patch_code(&mut self, address: usize, byte: u8) {
+        code::patch(address, byte);
+    }
+
     fn pending_references(&mut self) -> &mut u32 {
         &mut self.pending
     }
