@@ -36,6 +36,7 @@ class Vm:
     name: str
     executable: Path
     arguments: tuple[str, ...]
+    keeps_cache: bool = False
 
 
 @dataclass(frozen=True)

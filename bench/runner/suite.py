@@ -20,6 +20,8 @@ class Case:
     name: str
     run: str
     status: int = 0
+    # A script that runs a port of the program to Rust.
+    native: str = ""
 
 
 class Suite:
@@ -27,6 +29,7 @@ class Suite:
         self._folder = SUITES / name
         self._jdk = jdk
         self._description = tomllib.loads((self._folder / "suite.toml").read_text())
+        self._sources = [(self._folder / name).resolve() for name in self._description.get("sources", ["src"])]
         self._build = CACHE / f"{name}-{self._fingerprint()}"
         self.cases = [Case(**case) for case in self._description["case"]]
         self.variables = {
@@ -40,7 +43,8 @@ class Suite:
         }
 
     def _fingerprint(self) -> str:
-        files = [self._jdk / "release", *sorted(filter(Path.is_file, self._folder.rglob("*")))]
+        found = {file for folder in (self._folder, *self._sources) for file in folder.rglob("*")}
+        files = [self._jdk / "release", *sorted(filter(Path.is_file, found))]
         return hashlib.sha256(b"\0".join(bytes(file) + file.read_bytes() for file in files)).hexdigest()[:16]
 
     def build(self) -> None:
@@ -50,7 +54,7 @@ class Suite:
         (self._build / "classes").mkdir(parents=True, exist_ok=True)
         (CACHE / "tools").mkdir(exist_ok=True)
         steps = [["bash", "-euc", self._description.get("setup", "")]]
-        if sources := sorted(map(str, self._folder.glob("src/**/*.java"))):
+        if sources := sorted(str(file) for folder in self._sources for file in folder.rglob("*.java")):
             options = shlex.split(self._description.get("javac", ""))
             steps.append([str(self._jdk / "bin/javac"), "-d", "classes", *options, *sources])
         for step in steps:
