@@ -50,7 +50,7 @@ impl Parser<'_, '_> {
         if !self.has_trapped(trap) || self.ir.decide(cond, a, b) == Some(true) {
             return self.guard(cond, a, b, trap);
         }
-        self.branch_off(cond.negated(), [a, b], UNLIKELY, |parser| parser.throw_by(throw, details))?;
+        self.branch_off(cond.negated(), [a, b], UNLIKELY, |parser| parser.fail_check(throw, details))?;
         Ok(Some(self.ir.anchor()))
     }
 

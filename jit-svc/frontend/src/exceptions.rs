@@ -3,9 +3,12 @@
 //! Invariant: an exception that no scope catches goes back to the runtime in a state that lists the locks still held.
 
 use craton_abi::calls::{Leaf, RuntimeCall};
+use craton_bytecode::{BlockId, Instruction, StackOp, decode};
 use craton_ir::{Cond, Inst, ObjectStamp, Op, Type, Value};
 use craton_layout::profile::Trap;
+use craton_layout::{Class, Ptr};
 
+use crate::body::Body;
 use crate::branches::UNLIKELY;
 use crate::parser::{Dead, Flow, Parser, Scope};
 
@@ -19,6 +22,30 @@ impl Scope {
         let mut handlers = self.block().handlers.iter().map(|edge| self.body.flow.block(edge.target));
         handlers.any(|handler| self.profile.first_count(handler.start..handler.end).is_some_and(|count| count > 0))
     }
+
+    /// Whether the handler starts by dropping its exception, or by storing it in a local that is never read.
+    fn drops_exception(&self, handler: BlockId) -> bool {
+        let (code, Body { flow, liveness, .. }) = (self.method.code.as_slice(), &*self.body);
+        let Ok(first) = decode(code, flow.block(handler).start) else { return false };
+        let live_after =
+            || liveness.at(code, flow, handler, first.next).unwrap_or_else(|| liveness.live_out(flow, handler));
+        match first.instruction {
+            Instruction::Stack(StackOp::Pop) => true,
+            Instruction::Store(_, local) => !live_after().contains(local.into()),
+            _ => false,
+        }
+    }
+}
+
+fn exception_of(call: RuntimeCall) -> Option<&'static str> {
+    Some(match call {
+        RuntimeCall::ThrowNullPointer => "java/lang/NullPointerException",
+        RuntimeCall::ThrowDivideByZero => "java/lang/ArithmeticException",
+        RuntimeCall::ThrowIndexOutOfBounds => "java/lang/ArrayIndexOutOfBoundsException",
+        RuntimeCall::ThrowClassCast => "java/lang/ClassCastException",
+        RuntimeCall::ThrowArrayStore => "java/lang/ArrayStoreException",
+        _ => return None,
+    })
 }
 
 impl Parser<'_, '_> {
@@ -51,6 +78,35 @@ impl Parser<'_, '_> {
     pub fn throw_by(&mut self, call: RuntimeCall, arguments: &[Value]) -> Dead {
         let lands = self.scopes().any(Scope::has_handler);
         self.leave_by(call, arguments, lands)
+    }
+
+    /// The same for a failed check. If the handler never looks at the exception, a blank instance stands for it, which
+    /// costs neither a message nor a stack trace.
+    pub fn fail_check(&mut self, call: RuntimeCall, arguments: &[Value]) -> Dead {
+        let name = exception_of(call).filter(|_| self.scopes().any(Scope::has_handler));
+        match name.and_then(|name| self.oracle.boot_class(name)) {
+            Some(class) if self.is_caught_unseen(class) && self.oracle.is_initialized(class) => {
+                let blank = self.allocate_instance(class);
+                self.dispatch_exception(blank)
+            }
+            _ => self.throw_by(call, arguments),
+        }
+    }
+
+    /// Whether an exception of `class` from the current instruction goes to a handler that drops it.
+    fn is_caught_unseen(&mut self, class: Ptr<Class>) -> bool {
+        for scope in std::iter::once(&self.scope).chain(self.callers.iter().rev()) {
+            let holder = scope.method.version;
+            for edge in &scope.block().handlers {
+                if edge.catch_type != 0 && !class.may_be_subclass_of(&holder, edge.catch_type) {
+                    continue;
+                }
+                let mut catch_class = || self.oracle.resolution(holder, edge.catch_type).class();
+                let catches = edge.catch_type == 0 || catch_class().is_some_and(|caught| class.is_subtype_of(caught));
+                return catches && scope.drops_exception(edge.target);
+            }
+        }
+        false
     }
 
     fn leave_by(&mut self, call: RuntimeCall, arguments: &[Value], lands: bool) -> Dead {
