@@ -14,6 +14,7 @@ pub fn run(options: VmOptions, services: Services) -> ! {
     if options.makes_boot_snapshot {
         craton_cache::take_writer_name();
     }
+    craton_runtime::prepare_process_fence();
     // Like `java`, keep the program off the process's first thread: its stack cannot take the size of `-Xss`.
     let main = Thread::os_thread("main", options.thread_stack_size()).spawn(move || run_main(options, services));
     match main.inspect(|_| counters::serve()).map(|main| main.join()) {

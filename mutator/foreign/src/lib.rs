@@ -1,7 +1,7 @@
 //! Downcalls and upcalls of the foreign function API.
 //!
-//! The class library lowers each call to primitives and says where each one travels. A "stub" here is that plan,
-//! which is followed on every call.
+//! The class library lowers each call to primitives and says where each one travels. A downcall gets code for
+//! that plan, and an upcall follows it on every call.
 
 mod downcall;
 mod storage;
@@ -10,4 +10,4 @@ mod upcall;
 
 use craton_native::NativeClass;
 
-pub static NATIVES: &[NativeClass] = &[downcall::ENTRY_POINT, downcall::LINKER, upcall::LINKER, upcall::STUBS];
+pub static NATIVES: &[NativeClass] = &[downcall::ENTRY_POINT, upcall::LINKER, upcall::STUBS];

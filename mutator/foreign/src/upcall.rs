@@ -2,16 +2,16 @@
 //!
 //! Invariant: C calls a stub only with the arguments of its descriptor, and only until its arena closes.
 
-use std::sync::Arc;
+use std::sync::atomic::{AtomicPtr, Ordering};
 
 use craton_jni::{Registers, attach_current_thread, detach_current_thread, value_of_bits};
 use craton_layout::{BasicType, Method, Ptr, Symbol};
 use craton_native::{NativeClass, natives};
-use craton_runtime::{Global, Handle, JavaResult, Thread, Value, class, offset, vm};
-use parking_lot::RwLock;
-use smallvec::{SmallVec, smallvec};
+use craton_runtime::{Global, Handle, JavaResult, Storage, Thread, Value, class, offset, vm};
+use parking_lot::Mutex;
+use smallvec::SmallVec;
 
-use crate::storage::{Storage, buffer_places, types_of};
+use crate::storage::{read_storage, types_of};
 use crate::thunks::Thunks;
 
 pub const LINKER: NativeClass = natives!("jdk/internal/foreign/abi/UpcallLinker" {
@@ -29,18 +29,19 @@ struct Upcall {
     /// `MethodHandle.invokeBasic`, for the target's type.
     invoker: Ptr<Method>,
     arguments: Vec<(BasicType, Storage)>,
-    results: Vec<Storage>,
-    return_buffer_words: usize,
+    /// C returns a value in at most two registers.
+    results: [Option<(Storage, u32)>; 2],
+    has_buffer: bool,
 }
 
 struct Stubs {
     thunks: Thunks,
-    /// By thunk number.
-    upcalls: Vec<Option<Arc<Upcall>>>,
     unused: Vec<usize>,
 }
 
-static ALL: RwLock<Stubs> = RwLock::new(Stubs { thunks: Thunks::new(), upcalls: Vec::new(), unused: Vec::new() });
+static STUBS_IN_USE: Mutex<Stubs> = Mutex::new(Stubs { thunks: Thunks::new(), unused: Vec::new() });
+/// By thunk number: a box, or null.
+static UPCALLS: boxcar::Vec<AtomicPtr<Upcall>> = boxcar::Vec::new();
 
 /// Gives the stub's address, or zero if there is no memory for it.
 fn make(
@@ -48,41 +49,44 @@ fn make(
     target: Handle,
     _abi: Handle,
     places: Handle,
-    _has_buffer: bool,
-    buffer_bytes: i64,
+    has_buffer: bool,
+    _buffer_bytes: i64,
 ) -> JavaResult<i64> {
     const PLACES: &str = "jdk/internal/foreign/abi/UpcallLinker$CallRegs";
     let field = |object, offset| thread.non_null(thread.get_ref(object, offset));
-    let storage = |offset| Ok(Storage::read_all(thread, field(places, offset)?)?.into_iter().flatten());
+    let storage = |offset| Ok(read_storage(thread, field(places, offset)?)?.into_iter().flatten());
     let (types, result_type) = types_of(thread, field(target, offset!("java/lang/invoke/MethodHandle", "type"))?)?;
     let letters: Vec<u8> = types.iter().map(|basic_type| basic_type.letter()).collect();
     let descriptor = Symbol::intern([b"(", &letters[..], b")", &[result_type.letter()]].concat());
     let handle_class = class!(thread, "java/lang/invoke/MethodHandle")?;
+    let results: Vec<_> = storage(offset!(PLACES, "retRegs"))?.collect();
+    let mut results = Storage::in_buffer(&results);
     let upcall = Upcall {
         invoker: thread.link_method(None, handle_class, Symbol::intern("invokeBasic"), descriptor, false)?,
         arguments: types.into_iter().zip(storage(offset!(PLACES, "argRegs"))?).collect(),
-        results: storage(offset!(PLACES, "retRegs"))?.collect(),
-        return_buffer_words: (buffer_bytes as usize).div_ceil(8),
+        results: [results.next(), results.next()],
+        has_buffer,
         target: Global::new(target),
     };
 
-    let mut stubs = ALL.write();
-    let number = stubs.unused.pop().unwrap_or(stubs.upcalls.len());
+    let mut stubs = STUBS_IN_USE.lock();
+    let number = stubs.unused.pop().unwrap_or_else(|| UPCALLS.push(AtomicPtr::default()));
     let Ok(address) = stubs.thunks.address(number, entry as *const () as usize) else {
         upcall.target.release();
+        stubs.unused.push(number);
         return Ok(0);
     };
-    let length = stubs.upcalls.len().max(number + 1);
-    stubs.upcalls.resize(length, None);
-    stubs.upcalls[number] = Some(Arc::new(upcall));
+    UPCALLS[number].store(Box::into_raw(Box::new(upcall)), Ordering::Release);
     Ok(address as i64)
 }
 
 fn free(_: &Thread, address: i64) -> bool {
-    let mut stubs = ALL.write();
+    let mut stubs = STUBS_IN_USE.lock();
     let Some(number) = stubs.thunks.number(address as usize) else { return false };
-    let Some(upcall) = stubs.upcalls.get_mut(number).and_then(Option::take) else { return false };
-    upcall.target.release();
+    let taken = UPCALLS.get(number).map(|upcall| upcall.swap(std::ptr::null_mut(), Ordering::AcqRel));
+    let Some(upcall) = taken.filter(|upcall| !upcall.is_null()) else { return false };
+    // SAFETY: it is a box, and by the module's invariant no call is about to read it.
+    unsafe { Box::from_raw(upcall) }.target.release();
     stubs.unused.push(number);
     true
 }
@@ -128,8 +132,6 @@ impl Drop for Attachment {
 
 extern "C" fn serve(number: usize, registers: &mut Registers, stack: *const u64) {
     thread_local!(static ATTACHMENT: Attachment = const { Attachment });
-    let upcall =
-        ALL.read().upcalls[number].clone().expect("native code has called an upcall stub after its arena closed");
     let thread = Thread::current().unwrap_or_else(|| {
         let _ = ATTACHMENT.try_with(|_| ());
         attach_current_thread(|thread| thread.attach_java(None, None, true))
@@ -137,33 +139,36 @@ extern "C" fn serve(number: usize, registers: &mut Registers, stack: *const u64)
     });
     thread.running(|| {
         // The class library handles what the target throws; this is for a failure to even call it.
-        if let Err(thrown) = thread.scope(|| upcall.run(thread, registers, stack)) {
+        if let Err(thrown) = thread.scope(|| run(thread, number, registers, stack)) {
             thread.report_uncaught(thread.catch(thrown));
             vm().halt(1);
         }
     });
 }
 
-impl Upcall {
-    fn run(&self, thread: &'static Thread, registers: &mut Registers, stack: *const u64) -> JavaResult<()> {
-        let mut buffer: SmallVec<[u64; 4]> = smallvec![0; self.return_buffer_words];
-        let buffer_address = buffer.as_mut_ptr() as u64;
-        let mut values: SmallVec<[Value; 8]> = smallvec![thread.local(self.target.handle()).into()];
-        for &(basic_type, storage) in &self.arguments {
-            let bits = match storage {
-                // SAFETY: by the module's invariant.
-                Storage::Stack(index) => unsafe { *stack.add(index) },
-                Storage::ReturnBuffer => buffer_address,
-                register => *register.register(registers),
-            };
-            // SAFETY: the argument is a primitive.
-            values.push(unsafe { value_of_bits(thread, basic_type, bits) }?);
-        }
-        let result = thread.call(self.invoker, &values)?;
-        for (storage, place) in buffer_places(&self.results, buffer_address) {
-            // SAFETY: the class library sizes a buffer for the results.
-            *storage.register(registers) = if buffer.is_empty() { result.bits() } else { unsafe { *place } };
-        }
-        Ok(())
+fn run(thread: &'static Thread, number: usize, registers: &mut Registers, stack: *const u64) -> JavaResult<()> {
+    // SAFETY: by the module's invariant it is a box until the target runs, which may close the stub's arena.
+    let upcall = unsafe { UPCALLS[number].load(Ordering::Acquire).as_ref() };
+    let upcall = upcall.expect("native code has called an upcall stub after its arena closed");
+    // Room for two whole vectors.
+    let mut buffer = [0u64; 4];
+    let buffer_address = buffer.as_mut_ptr() as u64;
+    let mut values = SmallVec::<[Value; 8]>::new();
+    values.push(thread.local(upcall.target.handle()).into());
+    for &(basic_type, storage) in &upcall.arguments {
+        let bits = match storage {
+            // SAFETY: by the module's invariant.
+            Storage::Stack(index) => unsafe { *stack.add(index as usize) },
+            other => registers.get(other).map_or(buffer_address, |register| *register),
+        };
+        // SAFETY: the argument is a primitive.
+        values.push(unsafe { value_of_bits(thread, basic_type, bits) }?);
     }
+    let (results, has_buffer) = (upcall.results, upcall.has_buffer);
+    let result = thread.call(upcall.invoker, &values)?;
+    for (storage, offset) in results.into_iter().flatten() {
+        let bits = if has_buffer { buffer[offset as usize / 8] } else { result.bits() };
+        *registers.get(storage).expect("a result travels in a register") = bits;
+    }
+    Ok(())
 }

@@ -2,6 +2,9 @@
 //!
 //! Invariant: a critical section never holds up a collection. It pins an old array, and copies a young one.
 
+use std::cell::Cell;
+
+use craton_heap::Cause;
 use craton_layout::object::ARRAY_DATA_OFFSET;
 use craton_layout::{Class, Ptr};
 use craton_native::{JniEnv, JniObject, enter, entries};
@@ -61,6 +64,27 @@ fn store_changes(array: &mut [u8], changed: &[u8], original: &mut [u8]) {
             bytes.filter(|((_, new), old)| new != old).for_each(|((byte, new), _)| *byte = *new);
         }
         original.copy_from_slice(changed);
+    }
+}
+
+/// Collects the nursery once much has gone into copying the same few arrays, which makes them old sooner.
+fn age_if_often_copied(thread: &'static Thread, array: Handle) {
+    const WASTED_BYTES_PER_COLLECTION: usize = 16 << 20;
+    thread_local! {
+        static RECENT: Cell<[u32; 4]> = const { Cell::new([0; 4]) };
+        static WASTED_BYTES: Cell<usize> = const { Cell::new(0) };
+    }
+    if !craton_heap::is_young(array.raw()) {
+        return;
+    }
+    let (reference, recent) = (array.raw().compressed(), RECENT.get());
+    if !recent.contains(&reference) {
+        return RECENT.set([reference, recent[0], recent[1], recent[2]]);
+    }
+    WASTED_BYTES.set(WASTED_BYTES.get() + data(array).1);
+    if WASTED_BYTES.get() >= WASTED_BYTES_PER_COLLECTION {
+        WASTED_BYTES.set(0);
+        thread.collect(Cause::Allocation { bytes: 0 });
     }
 }
 
@@ -165,6 +189,7 @@ entries!(
     }
 
     pub fn GetPrimitiveArrayCritical(thread: &'static Thread, array: Handle, is_copy: *mut u8) -> JavaResult<*mut u8> {
+        age_if_often_copied(thread, array);
         let (elements, bytes) = data(array);
         let is_pinned = vm().heap.pin(array.raw());
         report_copy(is_copy, !is_pinned);

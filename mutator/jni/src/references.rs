@@ -1,9 +1,4 @@
 //! Local, global and weak references, and the JNI functions on any object.
-//!
-//! Invariant: local references are the thread's handles from the start of the innermost local frame on.
-
-use std::cell::{Cell, RefCell};
-use std::mem::ManuallyDrop;
 
 use craton_layout::{Class, Ptr};
 use craton_native::{IntoC, JniObject, entries};
@@ -12,46 +7,6 @@ use jni_sys::{JNI_ERR, JNI_OK, jobjectRefType};
 
 /// HotSpot's limit on what `EnsureLocalCapacity` and `PushLocalFrame` promise.
 const MAX_LOCAL_CAPACITY: i32 = 65536;
-
-#[derive(Clone, Copy)]
-struct LocalFrame {
-    /// The handle mark at which it starts.
-    floor: usize,
-    /// How many frames `PushLocalFrame` has added since the native method began.
-    pushes: usize,
-}
-
-// Neither has a destructor, as libraries detach their threads, which runs Java code, after those have run.
-thread_local! {
-    static FRAME: Cell<LocalFrame> = const { Cell::new(LocalFrame { floor: 0, pushes: 0 }) };
-    /// The frames that `PushLocalFrame` has covered.
-    static COVERED: RefCell<ManuallyDrop<Vec<LocalFrame>>> = const { RefCell::new(ManuallyDrop::new(Vec::new())) };
-}
-
-/// Runs native code in a local frame of its own. The caller's scope releases the references.
-#[inline(always)]
-pub fn in_native_frame<T>(thread: &'static Thread, body: impl FnOnce() -> T) -> T {
-    let outer = FRAME.replace(LocalFrame { floor: thread.handle_mark(), pushes: 0 });
-    let result = body();
-    while FRAME.get().pushes != 0 {
-        pop_frame();
-    }
-    FRAME.set(outer);
-    result
-}
-
-/// Gives the floor of the frame, if it is one that `PushLocalFrame` made.
-#[inline(never)]
-fn pop_frame() -> Option<usize> {
-    let popped = Some(FRAME.get()).filter(|frame| frame.pushes != 0)?;
-    COVERED.with_borrow_mut(|covered| {
-        FRAME.set(covered.pop()?);
-        if covered.is_empty() {
-            covered.shrink_to_fit();
-        }
-        Some(popped.floor)
-    })
-}
 
 /// An operation's success as `JNI_OK`, and its failure as `JNI_ERR`.
 pub fn status<T>(result: JavaResult<T>) -> i32 {
@@ -78,14 +33,13 @@ entries!(
     pub fn PushLocalFrame(thread: &'static Thread, capacity: i32) -> i32 {
         let status = capacity_status(capacity);
         if status == JNI_OK {
-            let covered = FRAME.replace(LocalFrame { floor: thread.handle_mark(), pushes: FRAME.get().pushes + 1 });
-            COVERED.with_borrow_mut(|frames| frames.push(covered));
+            thread.push_local_frame();
         }
         status
     }
 
-    pub fn PopLocalFrame(_: &Thread, result: Option<Handle>) -> Survivor {
-        Survivor(result, pop_frame())
+    pub fn PopLocalFrame(thread: &'static Thread, result: Option<Handle>) -> Survivor {
+        Survivor(result, thread.pop_local_frame())
     }
 
     pub fn EnsureLocalCapacity(_: &Thread, capacity: i32) -> i32 {
@@ -99,7 +53,7 @@ entries!(
     pub fn DeleteLocalRef(thread: &'static Thread, slot: JniObject) {
         // SAFETY: a reference is the address of a slot.
         if let Some(local) = unsafe { Handle::from_slot(slot) }.filter(|&handle| thread.owns_handle(handle)) {
-            thread.delete_local(local, FRAME.get().floor);
+            thread.delete_local(local, thread.local_frame_floor());
         }
     }
 
@@ -125,7 +79,8 @@ entries!(
 
     pub fn GetObjectRefType(thread: &'static Thread, slot: JniObject) -> u32 {
         // SAFETY: the handle is only compared with the thread's own.
-        let is_local = unsafe { Handle::from_slot(slot) }.is_some_and(|handle| thread.owns_handle(handle));
+        let handle = unsafe { Handle::from_slot(slot) };
+        let is_local = handle.is_some_and(|handle| thread.owns_handle(handle) || thread.is_native_argument(handle));
         (match () {
             () if is_local => jobjectRefType::JNILocalRefType,
             () if Global::from_slot(slot).is_some() => jobjectRefType::JNIGlobalRefType,

@@ -2,9 +2,11 @@
 
 use std::arch::naked_asm;
 
-use craton_layout::BasicType;
-use craton_native::{FromC, IntoC, JniObject};
-use craton_runtime::{Handle, JavaResult, Thread, Value};
+use craton_layout::{BasicType, Method, Ptr};
+use craton_native::{FromC, IntoC, JniObject, parameters};
+use craton_runtime::{Arguments, Handle, JavaResult, NativeCall, Operand, Storage, Thread, Value};
+
+use crate::table::env_of;
 
 /// `rax` and `xmm0`, so a function that returns this can stand for one of any scalar result type. As a parameter, it
 /// is likewise the next general register and the next vector register.
@@ -88,60 +90,75 @@ pub struct Registers {
     pub vector: [u64; 8],
 }
 
-impl Registers {
-    /// Calls `function`, and stores the registers in which it may return a result.
-    ///
-    /// # Safety
-    /// It is a C function that takes these arguments.
-    #[inline]
-    pub unsafe fn call(&mut self, function: usize, stack: &[u64]) {
-        // SAFETY: by the caller's promise.
-        unsafe { trampoline(function, self, stack.as_ptr(), stack.len()) }
+/// How JNI passes the arguments of a native method.
+pub fn plan_call(method: &Method) -> NativeCall {
+    let receiver = (!method.is_static()).then_some(BasicType::Reference);
+    let arguments: Vec<_> = receiver.into_iter().chain(parameters(method).map(|it| it.basic_type)).collect();
+    let mut operands = vec![(Operand::JniEnv, false)];
+    operands.extend(method.is_static().then_some((Operand::MirrorHandle, false)));
+    let mut slot = 0;
+    for &argument in &arguments {
+        let operand = if argument == BasicType::Reference { Operand::Handle(slot) } else { Operand::Bits(slot) };
+        operands.push((operand, is_float(argument)));
+        slot += argument.slots() as u16;
     }
+    let lock = method.is_synchronized().then(|| operands[1].0);
+
+    // `rdi`, `rsi`, `rdx`, `rcx`, `r8` and `r9`.
+    let (mut general, mut vector, mut stack) = ([7, 6, 2, 1, 8, 9].into_iter(), 0..8, (0..).map(Storage::Stack));
+    let mut moves = vec![(Operand::BoundFunction, Storage::TargetAddress)];
+    moves.extend(operands.into_iter().filter_map(|(operand, is_float)| {
+        let register = if is_float { vector.next().map(Storage::Vector) } else { general.next().map(Storage::General) };
+        Some((operand, register.or_else(|| stack.next())?))
+    }));
+    NativeCall { arguments, moves, result: method.result, results: Vec::new(), lock, is_critical: false }
 }
 
-/// The arguments of a C call, sorted into registers and stack words.
-pub struct CCall {
-    registers: Registers,
-    general_count: usize,
-    float_count: usize,
-    stack: Vec<u64>,
-}
-
-impl CCall {
-    #[inline(always)]
-    pub fn new() -> CCall {
-        let registers = Registers { general: [0; 10], vector: [0; 8] };
-        CCall { registers, general_count: 0, float_count: 0, stack: Vec::new() }
-    }
-
-    #[inline(always)]
-    pub fn push(&mut self, is_float: bool, bits: u64) {
-        /// `rdi`, `rsi`, `rdx`, `rcx`, `r8` and `r9`.
-        const ORDER: [usize; 6] = [7, 6, 2, 1, 8, 9];
-        let register = if is_float {
-            self.float_count += 1;
-            self.registers.vector.get_mut(self.float_count - 1)
-        } else {
-            self.general_count += 1;
-            ORDER.get(self.general_count - 1).map(|&number| &mut self.registers.general[number])
+/// Follows the plan of a JNI method without generated code. The thread holds any lock already.
+#[inline(never)]
+pub fn call_function(
+    thread: &'static Thread,
+    method: Ptr<Method>,
+    function: usize,
+    call: &NativeCall,
+    arguments: Arguments,
+) -> JavaResult<Value> {
+    let (mut registers, mut stack) = (Registers::default(), Vec::new());
+    let address = |handle: Option<Handle>| handle.map_or(0, |handle| handle.slot() as u64);
+    for &(operand, storage) in &call.moves {
+        let bits = match operand {
+            Operand::Bits(slot) => arguments.bits(slot.into()),
+            Operand::Handle(slot) => address(arguments.handle(slot.into())),
+            Operand::MirrorHandle => address(Some(Handle::mirror(method.class))),
+            Operand::JniEnv => env_of(thread) as u64,
+            Operand::BoundFunction | Operand::Based(_) => continue,
         };
-        match register {
+        match registers.get(storage) {
             Some(register) => *register = bits,
-            None => self.stack.push(bits),
+            None => stack.push(bits),
         }
     }
+    // SAFETY: JNI gives the function the signature of its method.
+    let run = || unsafe { trampoline(function, &mut registers, stack.as_ptr(), stack.len()) };
+    thread.in_local_frame(|| thread.blocked(run));
+    thread.check()?;
+    let bits = if is_float(method.result) { registers.vector[0] } else { registers.general[0] };
+    // SAFETY: the function has returned a value of the method's result type.
+    unsafe { value_of_bits(thread, method.result, bits) }
+}
 
-    /// # Safety
-    /// `function` is a C function that takes these arguments.
+impl Registers {
     #[inline]
-    pub unsafe fn call(&mut self, function: usize) -> Scalar {
-        // SAFETY: by the caller's promise.
-        unsafe { self.registers.call(function, &self.stack) };
-        Scalar { general: self.registers.general[0], float: f64::from_bits(self.registers.vector[0]) }
+    pub fn get(&mut self, storage: Storage) -> Option<&mut u64> {
+        match storage {
+            Storage::General(number) => Some(&mut self.general[usize::from(number)]),
+            Storage::Vector(number) => Some(&mut self.vector[usize::from(number)]),
+            _ => None,
+        }
     }
 }
 
+/// Calls `function`, and stores the registers in which it may return a result.
 #[unsafe(naked)]
 unsafe extern "C" fn trampoline(function: usize, registers: &mut Registers, stack: *const u64, stack_words: usize) {
     naked_asm!(
@@ -172,28 +189,9 @@ unsafe extern "C" fn trampoline(function: usize, registers: &mut Registers, stac
         "call r11",
         "mov rsi, [rbp - 8]",
         "mov [rsi], rax",
-        "mov [rsi + 8 * 2], rdx",
         "movq [rsi + {vector}], xmm0",
-        "movq [rsi + {vector} + 8], xmm1",
         "leave",
         "ret",
         vector = const std::mem::offset_of!(Registers, vector),
     )
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn arguments_beyond_the_registers_go_on_the_stack_in_order() {
-        extern "C" fn digits(a: u64, b: u64, x: f64, c: u64, d: u64, e: u64, f: u64, g: u64, h: u64, i: u64) -> f64 {
-            [a, b, c, d, e, f, g, h, i].iter().fold(0, |number, digit| number * 10 + digit) as f64 + x
-        }
-        let mut call = CCall::new();
-        (1..=9).for_each(|digit| call.push(false, digit));
-        call.push(true, 0.5f64.to_bits());
-        // SAFETY: `digits` takes nine integers and a `double`.
-        assert_eq!(unsafe { call.call(digits as *const () as usize) }.float, 123_456_789.5);
-    }
 }

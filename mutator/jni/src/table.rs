@@ -18,10 +18,13 @@ const PRIMITIVE_TYPES: usize = FIELD_TYPES - 1;
 
 static TABLE: LazyLock<[usize; SLOTS]> = LazyLock::new(build);
 
+pub fn function_table() -> *const std::ffi::c_void {
+    TABLE.as_ptr().cast()
+}
+
 #[inline]
 pub fn env_of(thread: &'static Thread) -> JniEnv {
-    thread.jni_env.set(TABLE.as_ptr().cast());
-    thread.jni_env.as_ptr().cast()
+    (&raw const thread.jni_env).cast_mut().cast()
 }
 
 extern "C" fn get_version() -> i32 {

@@ -23,10 +23,11 @@ pub use classes::{Definition, Hidden, ModuleDefinition, Transformed, class_file,
 pub use code::{Code, InstallError};
 pub use continuation::Pinned;
 pub use craton_link::{to_stderr, to_stdout};
+pub use craton_templates::{NativeCall, Operand, Storage};
 pub use exceptions::{JavaResult, Thrown};
 pub use exec::{Activation, Arguments};
 pub use monitors::LockState;
 pub use roots::{Global, Handle, Primitive, Weak};
-pub use thread::{Stalls, THREAD_COUNTS, TIMES_STALLS, Thread, ThreadStatistics};
+pub use thread::{Stalls, THREAD_COUNTS, TIMES_STALLS, Thread, ThreadStatistics, prepare_process_fence};
 pub use value::Value;
 pub use vm::{Agents, Gpu, Layers, Natives, StartError, Tiering, Vm, vm};

@@ -22,6 +22,9 @@ use crate::{Arguments, Code, Definition, JavaResult, Thread, Transformed, Value,
 pub trait Natives: Sync {
     /// The thread is running, and holds the lock of a synchronized method.
     fn invoke(&self, thread: &'static Thread, method: Ptr<Method>, arguments: Arguments) -> JavaResult<Value>;
+
+    /// What a `JNIEnv*` points to.
+    fn function_table(&self) -> *const std::ffi::c_void;
 }
 
 /// Decides what is compiled, and when.

@@ -12,6 +12,7 @@ mod assembler;
 mod baseline;
 mod emitter;
 mod interpreter;
+mod native_call;
 mod offsets;
 mod special;
 mod stubs;
@@ -23,6 +24,8 @@ use craton_layout::Method;
 
 use crate::assembler::Assembler;
 pub use crate::baseline::{allocate_profile, compile_baseline};
+pub use crate::interpreter::ContinuationExits;
+pub use crate::native_call::{NativeCall, NativeRuntime, Operand, Storage, native_entry};
 pub use crate::special::special_entry;
 
 /// The stubs and the interpreter, assembled for one address.
@@ -40,6 +43,11 @@ impl SharedCode {
     #[inline]
     pub fn entry(&self, method: &Method) -> u32 {
         self.entries.select(method)
+    }
+
+    #[inline]
+    pub fn continuation_exits(&self) -> ContinuationExits {
+        self.entries.1
     }
 }
 

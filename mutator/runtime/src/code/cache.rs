@@ -14,7 +14,7 @@ use craton_heap::HUGE_PAGE_BYTES;
 use craton_layout::address_map::{CALL_TABLES, CODE, CODE_WRITE_VIEW, CONSTANT_SLOTS};
 use craton_layout::mapping::{self, Protection, READ_WRITE};
 use craton_layout::{FreeRanges, LoaderKind, Method, MethodFlags, Ptr};
-use craton_templates::SharedCode;
+use craton_templates::{ContinuationExits, SharedCode};
 use parking_lot::Mutex;
 
 use super::Code;
@@ -96,6 +96,11 @@ impl CodeCache {
         self.shared.bytes.len()
     }
 
+    #[inline]
+    pub fn continuation_exits(&self) -> ContinuationExits {
+        self.shared.continuation_exits()
+    }
+
     pub fn shared_name(&self, pc: usize) -> Option<&str> {
         self.shared.names.iter().find(|(range, _)| range.contains(&(pc as u32))).map(|(_, name)| name.as_ref())
     }
@@ -157,6 +162,14 @@ impl CodeCache {
             // A full disk only costs the profile its names.
             let _ = file.write_all(format!("{:x} {:x} {name}\n", range.start, range.len()).as_bytes());
         }
+    }
+
+    /// Places code that belongs to no method and lasts for good, unless the cache is full.
+    pub fn add_stub(&self, bytes: &[u8], name: &str) -> Option<u32> {
+        let start = self.allocate(bytes.len())?;
+        self.write(start, bytes);
+        self.name(start..start + bytes.len(), name);
+        Some(start as u32)
     }
 
     /// Makes a method callable.

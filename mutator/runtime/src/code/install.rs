@@ -21,6 +21,13 @@ use crate::{Handle, Thread, Vm, exec, offset, reclamation, to_stderr, vm};
 /// `push es`, which 64-bit mode lacks.
 const ILLEGAL_INSTRUCTION: u8 = 0x06;
 
+/// Whether `pc`, at which a frame continues, is in invalidated code that the frame has to leave.
+#[inline]
+pub(crate) fn is_made_to_fault(pc: usize) -> bool {
+    // SAFETY: code is readable, and stays while a frame is in it.
+    unsafe { *(pc as *const u8) == ILLEGAL_INSTRUCTION }
+}
+
 #[derive(Debug, thiserror::Error)]
 pub enum InstallError {
     /// The world has moved on; compiling again may succeed.

@@ -14,7 +14,7 @@ use craton_maps::{OptimizedOutline, Outline, Packed, Tables};
 pub(crate) use cache::{CodeCache, table_entry};
 pub(crate) use constants::visit_constants;
 pub use install::InstallError;
-pub(crate) use install::{add_to_hierarchy, replace};
+pub(crate) use install::{add_to_hierarchy, is_made_to_fault, replace};
 pub(crate) use lifetime::{DeadCode, unload_code, visit_live_constants};
 
 /// Changes one byte of installed code. The world is stopped.

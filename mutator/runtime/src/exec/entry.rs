@@ -67,6 +67,7 @@ impl Thread {
             _ => panic!("{:?} needs a standard frame", anchor.call),
         };
         let value = match anchor.call {
+            RuntimeCall::Poll if self.overflows_at_poll(anchor) => return Ok(Outcome::Resume),
             RuntimeCall::Poll => {
                 self.poll();
                 self.check_access_fault()?.into()
@@ -124,7 +125,8 @@ impl Thread {
     #[cold]
     fn throw_for(&self, call: RuntimeCall) -> JavaResult<Value> {
         Err(match call {
-            RuntimeCall::StackOverflow => self.stack_overflow(),
+            // An exception that leaves thawed frames comes this way too, as it needs no frame either.
+            RuntimeCall::StackOverflow => self.check().err().unwrap_or_else(|| self.stack_overflow()),
             RuntimeCall::Throw | RuntimeCall::Rethrow => self.throw_object(self.object_argument(0)?),
             RuntimeCall::ThrowNullPointer => self.throw_plain("java/lang/NullPointerException"),
             RuntimeCall::ThrowDivideByZero => self.throw("java/lang/ArithmeticException", "/ by zero"),

@@ -8,6 +8,7 @@ use craton_abi::code::{Scope, Site};
 use craton_abi::frame;
 use craton_abi::registers::SavedRegisters;
 use craton_bytecode::{Instruction, decode};
+use craton_layout::address_map::CODE;
 use craton_layout::{Bci, Method, Ptr, Resolved};
 use craton_maps::{OptimizedOutline, Tables};
 
@@ -67,8 +68,8 @@ impl Frame {
             Some(code) => compiled_kind(code, pc as u32 - code.start),
             None if pc == table_entry(Stub::CallJavaReturn.slot()) => return None,
             None => {
-                assert!(vm().code.is_shared(pc), "a Java frame returns to {pc:#x}");
-                // SAFETY: other return addresses in shared code belong to standard frames, which start so.
+                assert!(CODE.contains(&pc), "a Java frame returns to {pc:#x}");
+                // SAFETY: other return addresses in generated code belong to standard frames, which start so.
                 let (method, position): (Ptr<Method>, u32) = unsafe {
                     (*((sp + frame::METHOD as usize) as *const _), *((sp + frame::POSITION as usize) as *const _))
                 };
@@ -109,6 +110,14 @@ impl Frame {
             FrameKind::Optimized(optimized) => optimized.maps.frame_size,
         };
         self.sp + size as usize
+    }
+
+    /// The same of the Java frame that will continue at `pc`, without the search for its site.
+    #[inline]
+    pub fn end_of(sp: usize, pc: usize) -> usize {
+        // SAFETY: any other frame is a standard one, which starts so.
+        let standard = || unsafe { *((sp + frame::METHOD as usize) as *const Ptr<Method>) }.frame_size;
+        sp + vm().code.find(pc).and_then(Code::optimized).map_or_else(standard, |maps| maps.frame_size) as usize
     }
 
     #[inline]
@@ -199,7 +208,8 @@ impl Thread {
     }
 
     fn all_activations(&self) -> impl Iterator<Item = Activation> {
+        let with_frozen = |frame: Frame| frame.frozen_callees().into_iter().chain(frame.activations());
         // A call of an abstract method has a frame only in order to throw.
-        self.frames().flat_map(Frame::activations).filter(|activation| !activation.method.is_abstract())
+        self.frames().flat_map(with_frozen).filter(|activation| !activation.method.is_abstract())
     }
 }

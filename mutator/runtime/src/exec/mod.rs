@@ -8,6 +8,8 @@ mod faults;
 mod frame_roots;
 mod frames;
 mod native;
+mod native_entries;
+mod overflow;
 mod unwind;
 
 pub(crate) use baseline_exit::baseline_exits;
@@ -17,3 +19,4 @@ pub(crate) use frame_roots::{Place, forget_reference_maps};
 pub use frames::Activation;
 pub(crate) use frames::{Anchor, Frame, FrameKind};
 pub use native::Arguments;
+pub(crate) use native_entries::LocalFrame;

@@ -62,11 +62,7 @@ impl Thread {
     #[inline]
     pub(super) fn invoke_native(&'static self, frame: &Frame, method: Ptr<Method>) -> JavaResult<Value> {
         let arguments = Arguments { slots: frame.slot(frame::LOCALS), count: method.argument_slots.into() };
-        let has_body = match method.flags.contains(MethodFlags::LINKER) {
-            true => method.name == "linkToNative",
-            false => method.is_native() && !is_signature_polymorphic(&method),
-        };
-        if !has_body {
+        if !method.is_native() || method.flags.contains(MethodFlags::LINKER) || is_signature_polymorphic(&method) {
             return Err(self.throw_for_missing_body(method, arguments));
         }
         let lock = || if method.is_static() { Some(Handle::mirror(method.class)) } else { arguments.handle(0) };

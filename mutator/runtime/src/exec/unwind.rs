@@ -28,6 +28,7 @@ impl Thread {
             matches!(anchor.call, RuntimeCall::Rethrow | RuntimeCall::Deoptimize | RuntimeCall::Invalidated);
         while let Some(frame) = next {
             let is_caught = match frame.kind {
+                _ if frame.has_frozen_callees() => return self.throw_through_barrier(&frame, exception),
                 _ if std::mem::take(&mut skips) => false,
                 FrameKind::Standard { method, bci, baseline } => {
                     self.unwind_standard(&frame, method, bci, baseline, &mut exception)

@@ -20,8 +20,9 @@ use crate::continuation::{Unfinished, virtual_thread};
 use crate::thread::Status;
 use crate::{Global, Handle, JavaResult, Thread, Thrown};
 
-/// How often a contender looks at a fast lock before it inflates it and sleeps.
-const SPINS: u32 = 200;
+/// A contender pauses this often between its looks at a fast lock, and then inflates it and sleeps. Each look takes the
+/// lock's cache line from the owner, so they grow rare.
+const PAUSES: [u32; 6] = [0, 8, 32, 64, 128, 256];
 
 /// The world is stopped.
 pub(crate) fn visit_objects(visit: &mut dyn FnMut(&mut u32)) {
@@ -63,15 +64,13 @@ impl Thread {
             return false;
         }
         let reference = object.raw().compressed();
-        let spins = if self.has_fast_locked(object) { 0 } else { SPINS };
-        let mut attempts = (0..spins).take_while(|_| lock_bits(object) != INFLATED);
-        let attempt = |round| {
-            if round > 0 {
-                std::hint::spin_loop();
-            }
+        let mut attempts = PAUSES.into_iter().take_while(|_| lock_bits(object) != INFLATED);
+        let attempt = |pauses| {
+            (0..pauses).for_each(|_| std::hint::spin_loop());
             change_lock(object, UNLOCKED, FAST_LOCKED)
         };
-        let is_locked = self.block.lock_stack[top].get() == reference || attempts.any(attempt);
+        let is_locked =
+            self.block.lock_stack[top].get() == reference || !self.has_fast_locked(object) && attempts.any(attempt);
         if is_locked {
             self.block.lock_stack[top + 1].set(reference);
             self.block.lock_top.set(top as u32 + 1);

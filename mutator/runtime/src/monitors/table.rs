@@ -1,12 +1,15 @@
-//! The side table of inflated monitors.
+//! The side table of monitors that are contended or waited on.
 //!
-//! Invariant: an object is `INFLATED` exactly while its bucket holds a monitor for it, and both change under the
-//! bucket's lock. A monitor goes away as soon as nobody owns it or waits for it.
+//! Invariant: an object is `INFLATED` exactly while its monitor has an owner, and both change under the bucket's lock.
+//! A released lock is thus open to generated code at once, even though threads still queue for it: the first of them
+//! has been woken, and inflates it again, so that the next release wakes the next. A monitor goes away as soon as nobody
+//! owns it or waits for it.
 
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 
-use craton_layout::object::{FAST_LOCKED, INFLATED, LOCK_MASK, STATUS_OFFSET, UNLOCKED};
+use craton_layout::object::{FAST_LOCKED, HASH_SHIFT, INFLATED, LOCK_MASK, STATUS_OFFSET, UNLOCKED};
+use hashbrown::HashTable;
 use parking_lot::Mutex;
 
 use crate::continuation::virtual_thread;
@@ -14,7 +17,7 @@ use crate::{Global, Handle, Thread};
 
 const BUCKET_COUNT: usize = 1024;
 
-static BUCKETS: [Mutex<Vec<Monitor>>; BUCKET_COUNT] = [const { Mutex::new(Vec::new()) }; BUCKET_COUNT];
+static BUCKETS: [Mutex<HashTable<Monitor>>; BUCKET_COUNT] = [const { Mutex::new(HashTable::new()) }; BUCKET_COUNT];
 /// How many monitors each group of buckets holds, so that a collection skips the empty ones.
 static GROUP_SIZES: [AtomicUsize; BUCKET_COUNT / GROUP_BUCKETS] = [const { AtomicUsize::new(0) }; _];
 const GROUP_BUCKETS: usize = 16;
@@ -34,8 +37,9 @@ impl Identity {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) enum Owner {
+    #[default]
     Nobody,
     /// Whichever thread has the object on its lock stack.
     FastLocker,
@@ -74,9 +78,12 @@ impl Queue {
     }
 }
 
+#[derive(Default)]
 pub(super) struct Monitor {
     /// A root.
     pub object: u32,
+    /// The object's identity hash.
+    hash: u32,
     pub owner: Owner,
     /// How many times an `Owner::Thread` has entered, apart from entries on its lock stack.
     pub depth: u32,
@@ -85,6 +92,8 @@ pub(super) struct Monitor {
     pub entering_unmounted: Queue,
     /// Those in `Object.wait`.
     pub waiting: Queue,
+    /// To be woken once the bucket is unlocked, as it needs that first.
+    successor: Option<&'static Thread>,
 }
 
 impl Monitor {
@@ -108,15 +117,14 @@ impl Monitor {
         for next in [&self.entering_carriers, &self.entering_unmounted].into_iter().filter_map(|queue| queue.0.front())
         {
             match next.sleeper {
-                Sleeper::Carrier(thread) => thread.wake.signal(),
+                Sleeper::Carrier(thread) => self.successor = Some(thread),
                 Sleeper::Unmounted(thread) => virtual_thread::unblock(thread.handle()),
             }
         }
     }
 
-    fn is_idle(&self) -> bool {
-        let queues = [&self.entering_carriers, &self.entering_unmounted, &self.waiting];
-        self.owner == Owner::Nobody && queues.iter().all(|queue| queue.0.is_empty())
+    fn is_wanted(&self) -> bool {
+        [&self.entering_carriers, &self.entering_unmounted, &self.waiting].iter().any(|queue| !queue.0.is_empty())
     }
 }
 
@@ -140,40 +148,64 @@ pub(super) fn for_each_monitor(mut visit: impl FnMut(&mut Monitor)) {
     groups.flat_map(|(buckets, _)| buckets).for_each(|bucket| bucket.lock().iter_mut().for_each(&mut visit));
 }
 
-fn inflate(object: Handle) -> Monitor {
-    let owner = loop {
+/// Takes the lock out of the hands of generated code, and tells who holds it.
+fn inflate(object: Handle) -> Owner {
+    loop {
         if change_lock(object, UNLOCKED, INFLATED) {
-            break Owner::Nobody;
+            return Owner::Nobody;
         } else if change_lock(object, FAST_LOCKED, INFLATED) {
-            break Owner::FastLocker;
+            return Owner::FastLocker;
         }
-    };
-    let (entering_carriers, entering_unmounted, waiting) = Default::default();
-    Monitor { object: object.raw().compressed(), owner, depth: 0, entering_carriers, entering_unmounted, waiting }
+    }
+}
+
+/// The bucket is picked by the low bits of an identity hash, so the place within it depends on the others.
+fn hash_in_bucket(identity_hash: u32) -> u64 {
+    (u64::from(identity_hash) / BUCKET_COUNT as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+}
+
+/// Whether a thread is in `Object.wait` on the object, which the caller has locked.
+pub(super) fn has_waiters(object: Handle) -> bool {
+    // Whoever waits has assigned a hash and joined the table before releasing the lock.
+    let (hash, reference) = (status(object).load(Ordering::Relaxed) >> HASH_SHIFT, object.raw().compressed());
+    let index = hash as usize % BUCKET_COUNT;
+    let is_waited_on = |monitor: &Monitor| monitor.object == reference && !monitor.waiting.0.is_empty();
+    hash != 0
+        && GROUP_SIZES[index / GROUP_BUCKETS].load(Ordering::Relaxed) != 0
+        && BUCKETS[index].lock().find(hash_in_bucket(hash), is_waited_on).is_some()
 }
 
 impl Thread {
     /// Runs `work`, which must not reach a safepoint, on the object's monitor, inflating it for the time being.
     pub(super) fn with_monitor<T>(&self, object: Handle, work: impl FnOnce(&mut Monitor) -> T) -> T {
-        let bucket_index = self.identity_hash(object) as usize % BUCKET_COUNT;
-        let (mut bucket, group_size) = (BUCKETS[bucket_index].lock(), &GROUP_SIZES[bucket_index / GROUP_BUCKETS]);
-        let reference = object.raw().compressed();
-        let index = bucket.iter().position(|monitor| monitor.object == reference).unwrap_or_else(|| {
+        let (hash, reference) = (self.identity_hash(object) as u32, object.raw().compressed());
+        let index = hash as usize % BUCKET_COUNT;
+        let (mut bucket, group_size) = (BUCKETS[index].lock(), &GROUP_SIZES[index / GROUP_BUCKETS]);
+        let rehash = |monitor: &Monitor| hash_in_bucket(monitor.hash);
+        let entry = bucket.entry(hash_in_bucket(hash), |monitor| monitor.object == reference, rehash);
+        let mut entry = entry.or_insert_with(|| {
             group_size.fetch_add(1, Ordering::Relaxed);
-            bucket.push(inflate(object));
-            bucket.len() - 1
+            Monitor { object: reference, hash, ..Monitor::default() }
         });
-        let monitor = &mut bucket[index];
+        let monitor = entry.get_mut();
+        if monitor.owner == Owner::Nobody {
+            (monitor.owner, monitor.depth) = (inflate(object), 0);
+        }
         if self.has_fast_locked(object) {
             monitor.owner = Owner::Thread(self.identity.get());
             monitor.depth += self.remove_fast_locks(reference);
         }
         let result = work(monitor);
-        if monitor.is_idle() {
-            bucket.swap_remove(index);
-            group_size.fetch_sub(1, Ordering::Relaxed);
+        let successor = monitor.successor.take();
+        if monitor.owner == Owner::Nobody {
             change_lock(object, INFLATED, UNLOCKED);
+            if !monitor.is_wanted() {
+                entry.remove();
+                group_size.fetch_sub(1, Ordering::Relaxed);
+            }
         }
+        drop(bucket);
+        successor.inspect(|thread| thread.wake.signal());
         result
     }
 

@@ -4,17 +4,14 @@
 
 use std::time::{Duration, Instant};
 
-use craton_layout::object::FAST_LOCKED;
-
-use super::table::{Monitor, Sleeper, Waiter, lock_bits};
+use super::table::{Monitor, Sleeper, Waiter, has_waiters};
 use crate::continuation::{Unfinished, virtual_thread};
 use crate::thread::Status;
 use crate::{Handle, JavaResult, Thread};
 
 impl Thread {
     pub fn notify(&self, object: Handle, all: bool) -> JavaResult<()> {
-        // Nobody waits on a lock that is not inflated.
-        if lock_bits(object) == FAST_LOCKED && self.has_fast_locked(object) {
+        if self.has_fast_locked(object) && !has_waiters(object) {
             return Ok(());
         }
         let move_to_entering = |monitor: &mut Monitor| {

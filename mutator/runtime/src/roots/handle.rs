@@ -136,7 +136,7 @@ impl Handle {
 /// A thread's local handles. Deleted ones are zero.
 pub(crate) struct HandleStack {
     slots: *mut u32,
-    length: Cell<usize>,
+    pub length: Cell<usize>,
 }
 
 impl HandleStack {

@@ -4,6 +4,7 @@
 
 mod lifecycle;
 mod parking;
+mod process_fence;
 mod safepoint;
 mod statistics;
 
@@ -17,27 +18,35 @@ use craton_layout::{Loader, ObjRef, Ptr, Symbol};
 use parking_lot::Mutex;
 
 pub(crate) use parking::{Event, Status};
+pub use process_fence::prepare_process_fence;
 pub use statistics::{Stalls, THREAD_COUNTS, TIMES_STALLS, ThreadStatistics};
 
-use crate::exec::Anchor;
+use crate::continuation::Gathered;
+use crate::exec::{Anchor, LocalFrame};
 use crate::monitors::Identity;
 use crate::roots::HandleStack;
 use crate::{Handle, offset, vm};
 
-/// The stack beneath the floor: for native code, the runtime, and the making of a `StackOverflowError`.
+/// The stack beyond `-Xss`: for native code, the runtime, and the making of a `StackOverflowError`.
 const STACK_RESERVE_BYTES: usize = 256 << 10;
 /// The part of the reserve that Java code may use while it makes that error.
 const OVERFLOW_RESERVE_BYTES: usize = 64 << 10;
+/// The part of it that lies above the floor, for critical sections; see `exec::overflow`.
+const RESERVED_ZONE_BYTES: usize = 16 << 10;
 
 #[repr(C)]
 pub struct Thread {
     /// First, so that `r15` is also the address of the `Thread`.
     pub block: ThreadBlock,
     /// The JNI function table; the address of this field is the `JNIEnv*`.
-    pub jni_env: Cell<*const c_void>,
+    pub jni_env: *const c_void,
     pub statistics: ThreadStatistics,
     /// See `safepoint`.
-    state: AtomicU32,
+    pub(crate) safety: AtomicU32,
+    pub(crate) stop_request: AtomicU32,
+    pub(crate) local_frame: Cell<LocalFrame>,
+    /// The local frames that `PushLocalFrame` has covered.
+    pub(crate) covered_frames: RefCell<Vec<LocalFrame>>,
     pub(crate) handles: HandleStack,
     /// The pending exception, compressed.
     pub(crate) pending: Cell<u32>,
@@ -54,6 +63,7 @@ pub struct Thread {
     pub(crate) identity: Cell<Identity>,
     /// How many critical sections keep the current continuation from yielding.
     pub(crate) pin_count: Cell<u32>,
+    pub(crate) gathered: Cell<Gathered>,
     /// A continuation has set `ThreadBlock::resume`, so the current runtime call does not return.
     pub(crate) is_switching_frames: Cell<bool>,
     /// Set by the signal handler; see `exec::faults`.
@@ -113,9 +123,12 @@ impl Thread {
         let thread = UNUSED.lock().pop().unwrap_or_else(|| {
             Box::leak(Box::new(Thread {
                 block: ThreadBlock::default(),
-                jni_env: Cell::new(std::ptr::null()),
+                jni_env: vm().layers.natives.function_table(),
                 statistics: ThreadStatistics::default(),
-                state: AtomicU32::new(safepoint::SAFE),
+                safety: AtomicU32::new(safepoint::SAFE),
+                stop_request: AtomicU32::new(0),
+                local_frame: Cell::default(),
+                covered_frames: RefCell::default(),
                 handles: HandleStack::new(),
                 pending: Cell::new(0),
                 anchor: Cell::new(std::ptr::null()),
@@ -126,6 +139,7 @@ impl Thread {
                 is_using_stack_reserve: Cell::new(false),
                 identity: Cell::default(),
                 pin_count: Cell::new(0),
+                gathered: Cell::default(),
                 is_switching_frames: Cell::new(false),
                 has_access_fault: AtomicBool::new(false),
                 permit: Event::default(),
@@ -145,7 +159,7 @@ impl Thread {
         CURRENT.set(Some(self));
         self.statistics.os_id.store(rustix::thread::gettid().as_raw_nonzero().get(), Ordering::Relaxed);
         self.leave_safe();
-        self.set_stack_floor(stack_bottom() + STACK_RESERVE_BYTES);
+        self.set_stack_floor(stack_bottom() + STACK_RESERVE_BYTES - RESERVED_ZONE_BYTES);
     }
 
     /// Undoes `register`. The thread is safe.
@@ -154,6 +168,7 @@ impl Thread {
         threads.retain(|&other| !std::ptr::eq(other, self));
         vm().heap.retire(&self.block.heap);
         self.release_handles(0);
+        self.pop_pushed_frames();
         let block = &self.block;
         for root in
             [&self.pending, &block.current_thread, &block.carrier_thread, &block.scoped_value_cache, &block.lock_top]
@@ -178,6 +193,11 @@ impl Thread {
         let address = thread.get::<u64>(offset!("java/lang/Thread", "eetop"));
         // SAFETY: the field is zero or the address of a `Thread`, and those are never freed.
         unsafe { (address as *const Thread).as_ref() }
+    }
+
+    /// What `stack_limit` is unless the thread is asked to poll.
+    pub(crate) fn usual_stack_limit(&self) -> usize {
+        self.block.stack_floor.get() + RESERVED_ZONE_BYTES
     }
 
     /// Runs `work` with a lower stack floor, unless that is in use already.

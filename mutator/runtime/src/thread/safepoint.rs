@@ -1,25 +1,35 @@
 //! Stops all threads. A thread is *running*, and may touch the heap, or *safe*, and may not.
 //!
 //! Invariant: whoever stops the world holds `THREADS` throughout, so only a safe thread may wait for that lock.
+//!
+//! A thread writes its `safety` and then reads its `stop_request`, with no fence between. The stopper writes and reads
+//! them in the other order around a `process_fence`, so at least one of the two sees the other's write.
 
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{Ordering, compiler_fence, fence};
 
 use parking_lot::Mutex;
 use rustix::thread::futex;
 
 use super::Thread;
+use super::process_fence::process_fence;
 
+/// The values of `safety`, which generated code also writes.
+const RUNNING: u32 = 0;
 pub(super) const SAFE: u32 = 1;
-const STOP: u32 = 2;
-/// The thread sleeps on its state word.
-const SLEEPING: u32 = 4;
+
+/// The bits of `stop_request`.
+const STOP: u32 = 1;
+/// The thread sleeps on this word.
+const SLEEPING: u32 = 2;
+/// The stopper sleeps on the thread's `safety`.
+const WATCHED: u32 = 4;
 
 /// How long the stopper spins before it sleeps; running threads usually poll within a microsecond.
 const SPINS: u32 = 500;
+/// Generated code that calls C does not wake the stopper, which therefore sleeps only this long at a time.
+const NAP: futex::Timespec = futex::Timespec { tv_sec: 0, tv_nsec: 100_000 };
 
 pub(super) static THREADS: Mutex<Vec<&'static Thread>> = Mutex::new(Vec::new());
-/// How many threads have been asked to stop, and still run.
-static STILL_RUNNING: AtomicU32 = AtomicU32::new(0);
 
 impl Thread {
     /// Runs `work` in the safe state: native code, or a wait.
@@ -41,38 +51,64 @@ impl Thread {
     }
 
     pub(crate) fn is_running(&self) -> bool {
-        self.state.load(Ordering::Relaxed) & SAFE == 0
+        self.safety.load(Ordering::Relaxed) == RUNNING
     }
 
     /// Lets a waiting safepoint happen.
     #[inline]
     pub fn poll(&self) {
-        if self.state.load(Ordering::Relaxed) & STOP != 0 {
-            self.blocked(|| ());
+        if self.stop_request.load(Ordering::Acquire) != 0 {
+            self.stay_safe_while_stopped();
         }
     }
 
     #[inline]
     pub fn enter_safe(&self) {
-        // The bit is clear, and unlike `or`, `add` gives the old value in one instruction.
-        if self.state.fetch_add(SAFE, Ordering::AcqRel) & STOP != 0 && STILL_RUNNING.fetch_sub(1, Ordering::AcqRel) == 1
-        {
-            let _ = futex::wake(&STILL_RUNNING, futex::Flags::PRIVATE, 1);
+        self.safety.store(SAFE, Ordering::Release);
+        compiler_fence(Ordering::SeqCst);
+        if self.stop_request.load(Ordering::Relaxed) != 0 {
+            self.wake_stopper();
         }
     }
 
     #[inline]
     pub fn leave_safe(&self) {
-        while let Err(state) = self.state.compare_exchange(SAFE, 0, Ordering::AcqRel, Ordering::Acquire) {
-            self.sleep_while_stopped(state);
+        self.safety.store(RUNNING, Ordering::Relaxed);
+        compiler_fence(Ordering::SeqCst);
+        self.poll();
+    }
+
+    #[cold]
+    fn wake_stopper(&self) {
+        fence(Ordering::SeqCst);
+        if self.stop_request.load(Ordering::Relaxed) & WATCHED != 0 {
+            let _ = futex::wake(&self.safety, futex::Flags::PRIVATE, 1);
         }
     }
 
     #[cold]
-    fn sleep_while_stopped(&self, state: u32) {
-        assert!(state & SAFE != 0, "the thread is running already");
-        if self.state.compare_exchange(state, state | SLEEPING, Ordering::AcqRel, Ordering::Acquire).is_ok() {
-            let _ = futex::wait(&self.state, futex::Flags::PRIVATE, state | SLEEPING, None);
+    fn stay_safe_while_stopped(&self) {
+        while self.stop_request.load(Ordering::SeqCst) != 0 {
+            self.enter_safe();
+            let mark = |request| (request != 0).then_some(request | SLEEPING);
+            while let Ok(request) = self.stop_request.fetch_update(Ordering::SeqCst, Ordering::SeqCst, mark) {
+                let _ = futex::wait(&self.stop_request, futex::Flags::PRIVATE, request | SLEEPING, None);
+            }
+            self.safety.store(RUNNING, Ordering::SeqCst);
+        }
+    }
+
+    /// Waits for another thread, which has been asked to stop.
+    fn await_safety(&self) {
+        let mut spins = 0;
+        while self.safety.load(Ordering::Acquire) == RUNNING {
+            spins += 1;
+            if spins < SPINS {
+                std::hint::spin_loop();
+            } else {
+                self.stop_request.fetch_or(WATCHED, Ordering::SeqCst);
+                let _ = futex::wait(&self.safety, futex::Flags::PRIVATE, RUNNING, Some(&NAP));
+            }
         }
     }
 
@@ -94,28 +130,18 @@ impl Thread {
         }
         let others = || threads.iter().filter(|&&other| !std::ptr::eq(other, self));
         for other in others() {
-            STILL_RUNNING.fetch_add(1, Ordering::AcqRel);
-            if other.state.fetch_or(STOP, Ordering::SeqCst) & SAFE != 0 {
-                STILL_RUNNING.fetch_sub(1, Ordering::AcqRel);
-            }
-            other.block.stack_limit.store(usize::MAX, Ordering::SeqCst);
+            other.stop_request.store(STOP, Ordering::SeqCst);
+            other.block.stack_limit.store(usize::MAX, Ordering::Release);
         }
-        let mut spins = 0;
-        while let running @ 1.. = STILL_RUNNING.load(Ordering::Acquire) {
-            spins += 1;
-            if spins < SPINS {
-                std::hint::spin_loop();
-            } else {
-                let _ = futex::wait(&STILL_RUNNING, futex::Flags::PRIVATE, running, None);
-            }
-        }
+        process_fence();
+        others().for_each(|other| other.await_safety());
         let result = work(&threads);
         for other in others() {
             if !other.has_access_fault.load(Ordering::Relaxed) {
-                other.block.stack_limit.store(other.block.stack_floor.get(), Ordering::Relaxed);
+                other.block.stack_limit.store(other.usual_stack_limit(), Ordering::Relaxed);
             }
-            if other.state.swap(SAFE, Ordering::AcqRel) & SLEEPING != 0 {
-                let _ = futex::wake(&other.state, futex::Flags::PRIVATE, 1);
+            if other.stop_request.swap(0, Ordering::AcqRel) & SLEEPING != 0 {
+                let _ = futex::wake(&other.stop_request, futex::Flags::PRIVATE, 1);
             }
         }
         Some(result)
@@ -124,8 +150,8 @@ impl Thread {
     /// Moves the floor of this running thread without losing a request to stop.
     pub(crate) fn set_stack_floor(&self, floor: usize) {
         self.block.stack_floor.set(floor);
-        self.block.stack_limit.store(floor, Ordering::SeqCst);
-        if self.state.load(Ordering::SeqCst) & STOP != 0 {
+        self.block.stack_limit.store(self.usual_stack_limit(), Ordering::SeqCst);
+        if self.stop_request.load(Ordering::SeqCst) != 0 {
             self.block.stack_limit.store(usize::MAX, Ordering::SeqCst);
         }
     }

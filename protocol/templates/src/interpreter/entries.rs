@@ -10,6 +10,7 @@ use crate::assembler::{Address, Alu, Assembler, Flags, Label, op};
 use crate::emitter::Tier;
 use crate::offsets::{
     COUNTDOWN, FRAME_METHOD, RESULT, SMALL_FRAME_BYTES, STACK_FLOOR, class, local, method, overflow_argument,
+    runtime_argument,
 };
 use crate::stubs::Directory;
 use crate::templates::control::{lock_method, poll};
@@ -25,7 +26,16 @@ enum Body {
 }
 
 /// Addresses by `Body`, then by the number of argument slots.
-pub struct Entries([[u32; GENERAL + 1]; 3]);
+pub struct Entries([[u32; GENERAL + 1]; 3], pub ContinuationExits);
+
+/// Where the outermost frame of a continuation returns to. Both are in the frame of the native method that entered it.
+#[derive(Clone, Copy)]
+pub struct ContinuationExits {
+    /// Calls that method again, with `rax` and `xmm0` as the arguments of the runtime call.
+    pub barrier: usize,
+    /// Returns from it. This is also the return address of the barrier's call.
+    pub finished: usize,
+}
 
 impl Entries {
     #[inline]
@@ -41,7 +51,7 @@ impl Entries {
 
     pub(super) fn generate(e: &mut Generator, directory: &mut Directory) -> Entries {
         let overflow = e.cold(|e| e.a.jump_slot(RuntimeCall::StackOverflow.slot()));
-        Entries([Body::Plain, Body::Synchronized, Body::Native].map(|body| {
+        let addresses = [Body::Plain, Body::Synchronized, Body::Native].map(|body| {
             directory.name(&e.a, if body == Body::Native { "native entry" } else { "interpreter entry" });
             let shared_rest = e.a.label();
             std::array::from_fn(|slots| {
@@ -56,13 +66,18 @@ impl Entries {
                     e.a.bind(shared_rest);
                 }
                 if body == Body::Native {
-                    run_native(e)
+                    run_native(e);
                 } else {
-                    interpret(e, body)
+                    interpret(e, body);
                 }
                 address
             })
-        }))
+        });
+        directory.name(&e.a, "continuation barrier");
+        let barrier = e.a.address() as usize;
+        e.a.store(Qword, runtime_argument(0), RAX);
+        e.a.encode(op::FROM_VECTOR, Qword, 0, runtime_argument(1));
+        Entries(addresses, ContinuationExits { barrier, finished: run_native(e) })
     }
 }
 
@@ -114,10 +129,13 @@ fn interpret(e: &mut Generator, body: Body) {
     e.dispatch(Cache::Empty, 0);
 }
 
-fn run_native(e: &mut Generator) {
+/// Gives the return address of the call.
+fn run_native(e: &mut Generator) -> usize {
     e.a.call_slot(RuntimeCall::InvokeNative.slot());
+    let return_address = e.a.address() as usize;
     e.a.mov(Qword, RAX, RESULT);
     e.a.encode(op::TO_VECTOR, Qword, 0, RAX);
     e.a.mov(Dword, RBP, FRAME_METHOD);
     Interpreter::leave(e);
+    return_address
 }

@@ -14,7 +14,7 @@ use craton_abi::registers::{RAX, RBX, RSP};
 use craton_bytecode::{Instruction, Opcode, StackOp};
 use craton_layout::Kind;
 
-pub use self::entries::Entries;
+pub use self::entries::{ContinuationExits, Entries};
 use crate::assembler::Width::{Byte, Dword, Qword};
 use crate::assembler::{Address, Alu, Assembler, Flags, Label, Register, op};
 use crate::emitter::{Emitter, Value};

@@ -5,7 +5,7 @@ use craton_layout::object::CLASS_OFFSET;
 use craton_layout::{Access, Method, root};
 
 use crate::assembler::Width::{Dword, Word};
-use crate::assembler::{Address, Assembler, Flags, Label};
+use crate::assembler::{Address, Assembler, Flags, Label, Register};
 use crate::offsets::{ENTRY, R12, R13, class, method, overflow_argument, secondary};
 use crate::stubs::find_secondary;
 
@@ -13,9 +13,23 @@ fn field_offset(class: &str, field: &str) -> Option<u32> {
     Some(root().boot_class(class)?.field(field)?.offset)
 }
 
+fn last_argument(a: &mut Assembler, linker: &Method) -> Register {
+    let last = usize::from(linker.argument_slots) - 1;
+    ARGUMENTS.get(last).copied().unwrap_or_else(|| {
+        a.mov(Dword, RAX, overflow_argument(last));
+        RAX
+    })
+}
+
 pub fn generate(a: &mut Assembler, linker: &Method, fail: Label) -> Option<()> {
-    let target = field_offset("java/lang/invoke/MemberName", "vmtarget")?;
     let name = linker.name.bytes();
+    if name == b"linkToNative" {
+        let stub = field_offset("jdk/internal/foreign/abi/NativeEntryPoint", "downcallStubAddress")?;
+        let entry_point = last_argument(a, linker);
+        a.jump_indirect(Address::field(entry_point, stub));
+        return Some(());
+    }
+    let target = field_offset("java/lang/invoke/MemberName", "vmtarget")?;
     if name == b"invokeBasic" {
         a.mov(Dword, RAX, Address::field(RDI, field_offset("java/lang/invoke/MethodHandle", "form")?));
         a.mov(Dword, RAX, Address::field(RAX, field_offset("java/lang/invoke/LambdaForm", "vmentry")?));
@@ -29,11 +43,7 @@ pub fn generate(a: &mut Assembler, linker: &Method, fail: Label) -> Option<()> {
         b"linkToVirtual" | b"linkToInterface" => (true, true),
         _ => return None,
     };
-    let last = usize::from(linker.argument_slots) - 1;
-    let member = ARGUMENTS.get(last).copied().unwrap_or_else(|| {
-        a.mov(Dword, RAX, overflow_argument(last));
-        RAX
-    });
+    let member = last_argument(a, linker);
     if has_receiver {
         a.test(Dword, RDI);
         a.jump_if(Flags::EQUAL, fail);

@@ -50,24 +50,34 @@ pub fn call_with_thread(a: &mut Assembler, leaf: Leaf) {
     asm!(a; mov rsp, rbx);
 }
 
+fn enter_runtime(a: &mut Assembler, resume: Label) {
+    asm!(a; mov rdx, rsp);
+    call_with_thread(a, Leaf::RuntimeEntry);
+    asm!(a; test al, al; jnz =>resume);
+}
+
 pub fn runtime_calls(a: &mut Assembler, directory: &mut Directory) {
     directory.name(a, "runtime call");
-    let common = a.label();
+    let (common, resume) = (a.label(), a.label());
     for &call in RuntimeCall::ALL {
         directory.table.push((call.slot(), a.address()));
         a.alu_immediate(Alu::Sub, Qword, RSP, SAVED_BYTES);
         a.store(Qword, general_slot(Address::at(RSP, 0), RSI), RSI);
         a.mov_immediate(Dword, RSI, call as i64);
-        a.jump(common);
+        if call == RuntimeCall::InvokeNative {
+            enter_runtime(a, resume);
+            asm!(a; add rsp, SAVED_BYTES; ret);
+        } else {
+            a.jump(common);
+        }
     }
     a.bind(common);
     save_registers(a, Some(RSI));
-    asm!(a; mov rdx, rsp);
-    call_with_thread(a, Leaf::RuntimeEntry);
-    asm!(a; test al, al; jnz >resume);
+    enter_runtime(a, resume);
     restore_registers(a, Address::at(RSP, 0));
-    asm!(a; add rsp, SAVED_BYTES; ret; resume:);
+    asm!(a; add rsp, SAVED_BYTES; ret);
 
+    a.bind(resume);
     let resume = |offset: usize| RESUME.plus(offset as i32);
     a.mov(Qword, RSP, resume(offset_of!(Resume, sp)));
     a.mov(Qword, RSI, resume(offset_of!(Resume, image)));
