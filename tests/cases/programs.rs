@@ -7,7 +7,9 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 use std::sync::{Arc, OnceLock};
 
-use craton_tests::{Outcome, classes, craton, files_below, jdk_tool, snapshot_cache, tests_folder};
+use craton_tests::{
+    Outcome, await_cache_writers, classes, craton, files_below, jdk_tool, snapshot_cache, tests_folder,
+};
 use libtest_mimic::{Arguments, Failed, Trial};
 
 /// A prime, so that the collections do not fall in step with a loop's allocations.
@@ -17,31 +19,26 @@ const DEFAULT_STRESS_INTERVAL: u32 = 53;
 struct Mode {
     name: &'static str,
     command: fn(&Program) -> Command,
+    /// The program runs twice from a boot snapshot, the second time with the code that the first run has saved.
+    is_warm: bool,
+}
+
+const fn cold(name: &'static str, command: fn(&Program) -> Command) -> Mode {
+    Mode { name, command, is_warm: false }
 }
 
 /// Shows that the expected output is the reference VM's.
-const HOTSPOT: Mode =
-    Mode { name: "hotspot", command: |_| with(jdk_tool("java"), &["-XX:-OmitStackTraceInFastThrow"]) };
+const HOTSPOT: Mode = cold("hotspot", |_| with(jdk_tool("java"), &["-XX:-OmitStackTraceInFastThrow"]));
 
 const MODES: [Mode; 8] = [
     HOTSPOT,
-    Mode { name: "interpreter", command: |_| with(craton(), &["-Xint"]) },
-    Mode { name: "baseline", command: |_| with(craton(), &["-XX:TieredStopAtLevel=1"]) },
-    Mode { name: "tiered", command: |_| craton() },
-    Mode {
-        name: "snapshot",
-        command: |_| {
-            let mut command = craton();
-            command.env("CRATON_CACHE_DIR", snapshot_cache());
-            command
-        },
-    },
-    Mode { name: "eager", command: |_| with(craton(), &["-Xcomp", "--verify-ir"]) },
-    Mode { name: "avx2", command: |_| with(craton(), &["-Xcomp", "-XX:UseAVX=2"]) },
-    Mode {
-        name: "gc-stress",
-        command: |program| with(craton(), &[&format!("--gc-stress={}", program.stress_interval)]),
-    },
+    cold("interpreter", |_| with(craton(), &["-Xint"])),
+    cold("baseline", |_| with(craton(), &["-XX:TieredStopAtLevel=1"])),
+    cold("tiered", |_| craton()),
+    Mode { name: "warm", command: |_| craton(), is_warm: true },
+    cold("eager", |_| with(craton(), &["-Xcomp", "--verify-ir"])),
+    Mode { name: "avx2", command: |_| with(craton(), &["-Xcomp", "-XX:UseAVX=2"]), is_warm: true },
+    cold("gc-stress", |program| with(craton(), &[&format!("--gc-stress={}", program.stress_interval)])),
 ];
 
 fn with(mut command: Command, options: &[&str]) -> Command {
@@ -80,6 +77,7 @@ impl Program {
     /// Returns the outcome and a command line that repeats the run.
     fn run(&self, mode: Mode) -> (Outcome, String) {
         let mut command = (mode.command)(self);
+        command.envs(mode.is_warm.then(|| ("CRATON_CACHE_DIR", snapshot_cache())));
         command.args(&self.options).arg("-cp").arg(classes(self.area())).arg(self.source.file_stem().unwrap());
         let words: Vec<_> = command.get_args().map(|word| word.to_string_lossy()).collect();
         let line = format!("{} {}", command.get_program().display(), words.join(" "));
@@ -101,6 +99,14 @@ impl Program {
     }
 
     fn check(&self, mode: Mode) -> Result<(), Failed> {
+        if mode.is_warm {
+            self.check_once(mode)?;
+            await_cache_writers(snapshot_cache());
+        }
+        self.check_once(mode)
+    }
+
+    fn check_once(&self, mode: Mode) -> Result<(), Failed> {
         let expected = self.expected();
         let (Outcome { status, stdout, stderr }, line) = self.run(mode);
         // A compiler that crashes or fails its verifier changes no output.

@@ -1,9 +1,12 @@
 //! Finds the processes that serve one VM, so that a test signals no other.
 
 use std::fs;
-use std::path::PathBuf;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 
 use rustix::process::Pid;
+
+use crate::eventually;
 
 pub struct Process {
     pub pid: Pid,
@@ -36,4 +39,12 @@ pub fn services_of(mutator: u32) -> Vec<Process> {
         processes.iter().find(|found| found.name == "craton-super" && watches(found.pid)).map(|found| found.pid);
     processes.retain(|found| supervisor.is_some() && (Some(found.pid) == supervisor || found.parent == supervisor));
     processes
+}
+
+/// Returns once the VMs that have used this cache and ended have had their files written, or their writers have given up.
+pub fn await_cache_writers(folder: &Path) {
+    let start = [b"craton-cache\0", folder.as_os_str().as_bytes(), b"\0"].concat();
+    let is_writer =
+        |entry: fs::DirEntry| fs::read(entry.path().join("cmdline")).is_ok_and(|line| line.starts_with(&start));
+    eventually("the cache's writers", || (!fs::read_dir("/proc").unwrap().flatten().any(is_writer)).then_some(()));
 }
