@@ -24,11 +24,22 @@ pub fn parse_root(frontend: &mut Frontend, oracle: &mut Oracle<'_>, function: &m
     };
     let profile = oracle.profile(method);
     let calls = u64::from(profile.entries).max(profile.highest_count() / SHARE_OF_BUSIEST).max(1);
+    let loop_damping = calls as f32 / profile.entries.max(1) as f32;
     let scope = Scope { frequency_of_count: 1.0 / calls as f32, ..Scope::new(method, body, profile, 1.0) };
     let mut ir = Builder::new(function);
     let always = ir.anchor();
-    let stable_arrays = Default::default();
-    let mut parser = Parser { ir, oracle, frontend, scope, callers: Vec::new(), always, stable_arrays };
+    let (stable_arrays, function_holders) = Default::default();
+    let mut parser = Parser {
+        ir,
+        oracle,
+        frontend,
+        scope,
+        callers: Vec::new(),
+        always,
+        stable_arrays,
+        function_holders,
+        loop_damping,
+    };
     match replaced {
         Some(frame) => parser.take_over_frame(&frame),
         None => parser.take_arguments(),

@@ -77,6 +77,7 @@ impl Parser<'_, '_> {
 
     fn store_field(&mut self, base: Value, field: Ptr<Field>, value: Value) {
         let value = if field.basic_type == BasicType::Boolean { self.narrow(value, field.basic_type) } else { value };
+        self.note_field_store(base, self.ir.refined(value));
         self.ir.store(Access::field(field), base, None, self.ir.refined(value));
     }
 

@@ -11,6 +11,7 @@ mod calls;
 mod casts;
 mod checks;
 mod constants;
+mod contexts;
 mod dispatch;
 mod entry;
 mod exceptions;

@@ -86,7 +86,10 @@ impl Parser<'_, '_> {
         } else {
             self.scope.frame = self.merge_frames(&arrivals, is_live);
         }
-        if let Some(assigned) = &step.assigned {
+        let Some(assigned) = &step.assigned else { return };
+        if let Some(walk) = self.walk_from_here() {
+            (self.scope.walk, self.scope.links) = (Some(walk), self.scope.links + 1);
+        } else {
             self.start_loop(|slot| is_live(slot) && (slot >= locals || assigned.contains(slot)));
         }
     }

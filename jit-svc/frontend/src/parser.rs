@@ -10,10 +10,11 @@ use craton_ir::{Block, Builder, Inst, Op, State, Type, Value};
 use craton_layout::profile::Trap;
 use craton_layout::{Bci, Kind, Method, Ptr};
 use craton_oracle::{MethodProfile, Oracle, Resolution};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Frontend;
 use crate::body::Body;
+use crate::contexts::Walk;
 use crate::frame::Frame;
 use crate::merges::Entrance;
 
@@ -47,6 +48,9 @@ pub struct Scope {
     /// By step.
     pub entrances: Vec<Entrance>,
     pub step: usize,
+    /// The loop of which an iteration is being parsed by itself, and how many have been.
+    pub walk: Option<Walk>,
+    pub links: usize,
     pub bci: Bci,
     /// The live locals before each instruction of the block, once they are needed.
     pub live: Vec<(Bci, BitSet)>,
@@ -72,6 +76,8 @@ impl Scope {
             frame: Frame::new(&method),
             entrances: body.steps.iter().map(|_| Entrance::default()).collect(),
             step: 0,
+            walk: None,
+            links: 0,
             bci: body.flow.block(body.steps[0].block).start,
             body,
             live: Vec::new(),
@@ -105,6 +111,10 @@ pub struct Parser<'a, 'h> {
     pub always: Value,
     /// Constant arrays, with the levels of their elements that are `@Stable`.
     pub stable_arrays: FxHashMap<Value, u8>,
+    /// The new objects from which fields lead to a known lambda.
+    pub function_holders: FxHashSet<Value>,
+    /// By how much a long loop in the root has lowered all frequencies.
+    pub loop_damping: f32,
 }
 
 impl Parser<'_, '_> {
@@ -112,7 +122,8 @@ impl Parser<'_, '_> {
     pub fn parse_body(&mut self) {
         self.go_to_step(0);
         let body = self.scope.body.clone();
-        for (index, step) in body.steps.iter().enumerate() {
+        let mut index = 0;
+        while let Some(step) = body.steps.get(index) {
             let mut arrivals = self.scope.entrances[index].take_arrivals();
             let block = body.flow.block(step.block);
             self.scope.step = index;
@@ -124,6 +135,7 @@ impl Parser<'_, '_> {
                 self.enter_step(arrivals.split_off(arrivals.len() - together));
                 let Err(Dead) = self.parse_block(block);
             }
+            index = self.scope.walk.take_if(|walk| walk.latch == index).map_or(index + 1, |walk| walk.header);
         }
     }
 
@@ -196,7 +208,7 @@ impl Parser<'_, '_> {
         Ok(())
     }
 
-    fn decode(&self, bci: Bci) -> Decoded<'static> {
+    pub fn decode(&self, bci: Bci) -> Decoded<'static> {
         decode(self.scope.method.code.as_slice(), bci).expect("the instructions of a block decode")
     }
 

@@ -24,6 +24,10 @@ pub struct Step {
 }
 
 impl Step {
+    pub fn leads_to(&self, step: usize) -> bool {
+        self.edges.iter().any(|edge| edge.1 as usize == step)
+    }
+
     pub fn successor(&self, block: BlockId) -> usize {
         self.edges.iter().find(|edge| edge.0 == block).expect("the block has that edge").1 as usize
     }

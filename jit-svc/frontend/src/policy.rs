@@ -2,7 +2,7 @@
 
 use craton_bytecode::BitSet;
 use craton_ir::{Const, Op, Value};
-use craton_layout::{ClassFlags, Method, MethodFlags, Ptr};
+use craton_layout::{BasicType, Method, MethodFlags, Ptr};
 
 use crate::calls::Call;
 use crate::parser::Parser;
@@ -25,6 +25,9 @@ const BIG_CODE_BYTES: u32 = 2000;
 /// In IR values: up to here every hot site is inlined, then only hotter and hotter ones.
 const EASY_GRAPH: usize = 1000;
 const MAX_GRAPH: usize = 6000;
+/// The same for a callee that gains from what is known of its arguments.
+const EASY_SPECIALIZED_GRAPH: usize = 4000;
+const MAX_SPECIALIZED_GRAPH: usize = 9000;
 /// The limits for what has to be inlined.
 const MAX_FORCED_GRAPH: usize = 30_000;
 const MAX_DEPTH: usize = 80;
@@ -32,7 +35,7 @@ const MAX_CHOSEN_DEPTH: usize = 20;
 /// How often a method may be inlined into itself, and the bytes of all its copies.
 const MAX_RECURSION: usize = 7;
 const RECURSIVE_BYTES: usize = 400;
-const MAX_CHAIN: usize = 4;
+const MAX_CHAIN: usize = 6;
 
 const NEVER: MethodFlags =
     MethodFlags::DONT_INLINE.union(MethodFlags::CHANGES_CURRENT_THREAD).union(MethodFlags::RESERVED_STACK_ACCESS);
@@ -91,7 +94,7 @@ impl Parser<'_, '_> {
 
     fn decide_on_whole(&mut self, method: Ptr<Method>, call: &Call, frequency: f32) -> Decision {
         let (bytes, graph) = (method.code.len(), self.ir.values.len());
-        let specializes = call.arguments.iter().any(|&argument| self.is_known_function(argument));
+        let specializes = call.arguments.iter().any(|&argument| self.leads_to_function(argument));
         let activations = self.scopes().filter(|scope| scope.method == method).count();
         if activations > 1 {
             // A chain of known objects of one class, such as the stages of a stream, is no recursion.
@@ -102,8 +105,13 @@ impl Parser<'_, '_> {
             return whole("trivial", true);
         }
         refuse_if(self.scope.chosen_depth >= MAX_CHOSEN_DEPTH, "too deep")?;
-        refuse_if(graph > MAX_GRAPH, "the graph is full")?;
-        let weight = frequency * (EASY_GRAPH as f32 / graph as f32).min(1.0).powi(2);
+        refuse_if(graph > if specializes { MAX_SPECIALIZED_GRAPH } else { MAX_GRAPH }, "the graph is full")?;
+        // An object that a long loop uses, such as its iterator, stays in registers only if its making is inlined.
+        let constructs = method.is_initializer() && call.arguments.first().is_some_and(|&it| self.is_new_object(it));
+        let may_make_object = constructs || method.result == BasicType::Reference && bytes <= SMALL_BYTES;
+        let frequency = if may_make_object { frequency * self.loop_damping } else { frequency };
+        let easy = if specializes || constructs { EASY_SPECIALIZED_GRAPH } else { EASY_GRAPH };
+        let weight = frequency * (easy as f32 / graph as f32).min(1.0).powi(2);
         refuse_if(weight < WARM, "cold")?;
         let profile = self.oracle.profile(method);
         refuse_if(profile.optimized_bytes > BIG_CODE_BYTES && !specializes && activations == 0, "has big code")?;
@@ -124,11 +132,5 @@ impl Parser<'_, '_> {
     /// A constant or a new object, whose fields the callee's loads would find.
     fn is_known_object(&self, value: Value) -> bool {
         matches!(self.ir[self.ir.origin(value)].op, Op::New | Op::Const(Const::Object { .. }))
-    }
-
-    /// A lambda or the like, which the callee's own code has to call without knowing it.
-    fn is_known_function(&self, value: Value) -> bool {
-        let class = self.ir.object_stamp(value).exact_class();
-        class.is_some_and(|class| class.flags.contains(ClassFlags::HIDDEN))
     }
 }

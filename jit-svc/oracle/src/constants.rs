@@ -16,6 +16,7 @@ const PACKAGES_WITH_TRUSTED_FINALS: &[&str] = &[
     "java/lang",
     "java/lang/foreign",
     "java/lang/invoke",
+    "java/util/stream",
     "jdk/internal/foreign",
     "jdk/internal/foreign/abi",
     "jdk/internal/foreign/layout",

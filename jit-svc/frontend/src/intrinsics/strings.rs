@@ -1,6 +1,6 @@
 //! The loops and unchecked accesses beneath `String`.
 
-use craton_ir::{Access, Alias, Binary, Bulk, Cond, Stamp, Type};
+use craton_ir::{Access, Alias, Binary, Bulk, Cond, Stamp, Type, Value};
 use craton_layout::BasicType::{self, Byte, Char};
 
 use super::{Expansion, Invocation, Row};
@@ -45,10 +45,30 @@ fn equals(parser: &mut Parser<'_, '_>, invocation: &Invocation<'_>) -> Expansion
     let arrays = [parser.require_object(a)?, parser.require_object(b)?];
     let (lengths, zero) = (arrays.map(|array| parser.ir.array_length(array)), parser.ir.int(0));
     parser.return_if(Cond::Ne, lengths, 0.4, Some(zero))?;
-    let places = arrays.map(|array| parser.place(array, Byte, zero));
     let length = if parser.ir.as_constant(lengths[1]).is_some() { lengths[1] } else { lengths[0] };
+    let operands = [parser.ir.binary_with(Binary::Sub, length, 1), parser.ir.int(16)];
+    parser.branch_off(Cond::Below, operands, 0.8, |parser| {
+        let are_equal = equal_words(parser, arrays, length);
+        parser.complete_call(Some(are_equal))
+    })?;
+    let places = arrays.map(|array| parser.place(array, Byte, zero));
     let mismatch = parser.bulk(Bulk::Mismatch, Type::Int, &places, &[length]);
     Ok(Some(parser.ir.test(Cond::Lt, mismatch, zero)))
+}
+
+/// Compares 1 to 16 bytes without a branch, as whole words: an array is padded to a multiple of 8 bytes.
+fn equal_words(parser: &mut Parser<'_, '_>, arrays: [Value; 2], length: Value) -> Value {
+    let (ir, access) = (&mut parser.ir, Access { basic_type: BasicType::Long, ..Access::element(Byte) });
+    let (token, last) = (ir.anchor(), ir.binary_with(Binary::Sub, length, 1));
+    let (first, last) = (ir.int(0), ir.binary_with(Binary::And, last, 8));
+    let [head, tail] = [first, last].map(|offset| {
+        let [a, b] = arrays.map(|array| ir.load(access, array, Some(offset), Some(token), Stamp::Any));
+        ir.binary(Binary::Xor, a, b)
+    });
+    let (padding_bits, zero) = (ir.binary_with(Binary::Mul, length, -8), ir.long(0));
+    let (head, tail) = (ir.select(Cond::Eq, last, first, zero, head), ir.binary(Binary::Shl, tail, padding_bits));
+    let difference = ir.binary(Binary::Or, head, tail);
+    ir.test(Cond::Eq, difference, zero)
 }
 
 fn index_of(parser: &mut Parser<'_, '_>, invocation: &Invocation<'_>, element: BasicType) -> Expansion {

@@ -11,6 +11,8 @@ pub type Version = u32;
 
 /// A search looks at this many writes at most.
 const SEARCH_LIMIT: usize = 96;
+/// The same for a field of a new object, where it is sure to end with a value unless something is in its way.
+const FRESH_SEARCH_LIMIT: usize = 400;
 
 #[derive(Clone, Copy)]
 struct Write {
@@ -97,7 +99,7 @@ impl Builder<'_> {
         let base = self.origin(inst.args[0]);
         let mut version = self.scopes[self.block].memory;
         let mut skipped = AliasSet::EMPTY;
-        for _ in 0..SEARCH_LIMIT {
+        for _ in 0..if self[base].op == Op::New { FRESH_SEARCH_LIMIT } else { SEARCH_LIMIT } {
             let write = self.memory.0[version as usize];
             if write.inst == Some(base) {
                 // A constructor that was called has set the final fields.
