@@ -23,6 +23,7 @@ mod prover;
 mod ranges;
 mod removals;
 mod rounds;
+mod searches;
 mod subject;
 
 use craton_ir::Function;
@@ -45,7 +46,7 @@ impl Checker {
     pub fn review(&mut self, function: &mut Function) -> Verdict {
         let evidence = std::mem::take(&mut function.evidence);
         let changes = self.census.update(function);
-        if changes.adds_first_vectors && evidence.rounds.is_empty() {
+        if changes.adds_first_vectors && evidence.rounds.is_empty() && evidence.searches.is_empty() {
             return Err("there is vector code, but no record of its loop".into());
         }
         if changes.lost_guards.is_empty() && changes.narrowed.is_empty() && evidence.is_empty() {
@@ -54,6 +55,7 @@ impl Checker {
         let subject = Subject::new(function, removals::anchored_conditions(function, &changes, &evidence));
         removals::check(&subject, &changes.lost_guards, &evidence.removed_checks)?;
         changes.narrowed.iter().try_for_each(|&(param, before)| induction::check_range(&subject, param, before))?;
+        evidence.searches.iter().try_for_each(|&header| searches::check(&subject, header))?;
         evidence.rounds.iter().try_for_each(|rounds| rounds::check(&subject, rounds))
     }
 

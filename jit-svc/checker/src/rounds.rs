@@ -128,6 +128,9 @@ impl Pair<'_> {
             Op::Vector(VectorOp::LaneNumbers) => Some(Linear::fixed(lane)),
             Op::Binary(Binary::Add) => Some(operand(0)?.plus(&operand(1)?, 1)),
             Op::Binary(Binary::Sub) => Some(operand(0)?.plus(&operand(1)?, -1)),
+            Op::Binary(Binary::Mul) => {
+                Some(Linear::fixed(0).plus(&operand(0)?, operand(1)?.excess_over(&Linear::fixed(0), 32)?))
+            }
             Op::Unary(Unary::Neg) => Some(Linear::fixed(0).plus(&operand(0)?, -1)),
             _ => None,
         }

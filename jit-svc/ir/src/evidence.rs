@@ -6,6 +6,8 @@ use crate::{Block, Condition, Function, Value};
 pub struct Evidence {
     pub removed_checks: Vec<RemovedCheck>,
     pub rounds: Vec<Rounds>,
+    /// The headers of the vector loops that only skip ahead of a search.
+    pub searches: Vec<Block>,
 }
 
 /// A guard that is not needed, or a branch that always goes one way. A guard that becomes an `Anchor` in its own place
@@ -60,7 +62,7 @@ pub struct Rounds {
 
 impl Evidence {
     pub fn is_empty(&self) -> bool {
-        self.removed_checks.is_empty() && self.rounds.is_empty()
+        self.removed_checks.is_empty() && self.rounds.is_empty() && self.searches.is_empty()
     }
 
     /// The instructions of one block have moved to the end of another.

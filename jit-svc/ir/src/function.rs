@@ -110,6 +110,7 @@ impl Inst {
             Op::Load(_) => 1,
             Op::Store(_) | Op::Vector(VectorOp::LoadWhere(_)) => 2,
             Op::Vector(VectorOp::StoreWhere(_)) => 3,
+            Op::StoreIf(..) => 4,
             Op::Atomic(atomic, _) => 1 + atomic.operands(),
             _ => return None,
         };
@@ -124,6 +125,12 @@ impl Inst {
             }
             _ => None,
         }
+    }
+
+    /// That of a `StoreIf`.
+    pub fn store_condition(&self) -> Option<Condition> {
+        let (Op::StoreIf(cond, _), &[.., a, b, _]) = (self.op, &self.args[..]) else { return None };
+        Some(Condition::new(cond, a, b))
     }
 
     pub fn set_condition(&mut self, condition: Condition) {

@@ -200,6 +200,9 @@ pub enum Op {
     Load(Access),
     /// (base, index?, value)
     Store(Access),
+    /// (base, index?, a, b, value): a `Store` without barriers, if the comparison of `a` and `b` holds. Otherwise the
+    /// address may be anything. Only the passes make it, and never with `FloatEq` or `FloatNe`.
+    StoreIf(Cond, Access),
     Atomic(Atomic, Access),
     Bulk(Bulk),
     /// No access moves across it. Only `Order::Volatile` needs an instruction.
@@ -293,7 +296,7 @@ impl Op {
     /// That of a load or store.
     pub fn access(self) -> Option<Access> {
         match self {
-            Op::Load(access) | Op::Store(access) => Some(access),
+            Op::Load(access) | Op::Store(access) | Op::StoreIf(_, access) => Some(access),
             Op::Vector(VectorOp::LoadWhere(access) | VectorOp::StoreWhere(access)) => Some(access),
             _ => None,
         }
@@ -307,7 +310,9 @@ impl Op {
         match self {
             Op::Load(access) if access.order >= Order::Ordered => Writes::Everything,
             Op::Store(access) if access.order == Order::Volatile && access.alias != Alias::Any => Writes::Everything,
-            Op::Store(access) | Op::Vector(VectorOp::StoreWhere(access)) => Writes::Only(access.alias),
+            Op::Store(access) | Op::StoreIf(_, access) | Op::Vector(VectorOp::StoreWhere(access)) => {
+                Writes::Only(access.alias)
+            }
             Op::Bulk(bulk) => bulk.writes(),
             Op::Leaf(Leaf::NanoTime | Leaf::CurrentTimeMillis | Leaf::IdentityHash) => Writes::Nothing,
             Op::Leaf(_) if !self.is_pure() => Writes::Everything,

@@ -171,6 +171,9 @@ impl Verifier<'_> {
             (Op::Test(_) | Op::Guard(..) | Op::Branch(_), [_, _]) => self.fits(inst.condition()),
             (Op::Load(access), [_] | [_, _]) => has_address() && inst.ty == access.basic_type.into(),
             (Op::Store(access), &[_, stored] | &[_, _, stored]) => has_address() && stored == access.basic_type.into(),
+            (Op::StoreIf(_, access), &[_, .., stored]) => {
+                has_address() && stored == access.basic_type.into() && self.fits(inst.store_condition())
+            }
             (Op::Refine | Op::ClassOf | Op::ArrayLength | Op::Widen | Op::Lock | Op::Unlock, types) => {
                 types == [Type::Reference]
             }

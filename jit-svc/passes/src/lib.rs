@@ -5,6 +5,7 @@
 
 mod barriers;
 mod boxes;
+mod branchless;
 mod class_tests;
 mod dead_code;
 mod division;
@@ -17,6 +18,7 @@ mod graph;
 mod inequalities;
 mod loops;
 mod prover;
+mod range_tests;
 mod selects;
 mod simplify;
 mod sink;
@@ -80,7 +82,7 @@ pub const PASSES: &[Pass] = &[
     pass("threading", When::Always, threading::run),
     SIMPLIFY,
     pass("tail-calls", When::Always, tail_calls::run),
-    pass("peel-fully", When::Loops, loops::entry::peel_fully),
+    pass("peel-fully", When::Loops, loops::entry::peel_fully).in_rounds(2, &[SIMPLIFY]),
     SIMPLIFY,
     pass("peel-objects", When::Loops, loops::entry::peel_for_objects),
     pass("escape", When::Always, escape::run),
@@ -92,6 +94,7 @@ pub const PASSES: &[Pass] = &[
     pass("loop-tests", When::Loops, loops::entry::copy_tests),
     SIMPLIFY,
     HOIST,
+    pass("distinct", When::Loops, loops::distinct::run).in_rounds(2, &[HOIST]),
     pass("unswitch", When::Loops, loops::unswitch::run).in_rounds(3, &[SIMPLIFY, HOIST]),
     pass("signs", When::Loops, loops::signs::run),
     pass("peel-checks", When::Loops, loops::entry::peel_for_checks),
@@ -112,8 +115,13 @@ pub const PASSES: &[Pass] = &[
     pass("polls", When::Loops, loops::polls::run),
     // Late, as the ranges of quotients and remainders are easier to see before.
     pass("division", When::Always, division::run),
+    pass("reciprocals", When::Loops, loops::reciprocals::run),
+    pass("range-tests", When::Always, range_tests::run),
+    // After `vectorize`, which does better with masks, and after all that moves code up.
+    pass("branchless", When::Loops, branchless::run),
     pass("unroll", When::Loops, loops::unroll::run),
     SIMPLIFY,
+    pass("reassociate", When::Loops, loops::reassociate::run),
     pass("class-tests", When::Always, class_tests::run),
     pass("finish", When::Always, finish::run).required(),
     pass("widen", When::Loops, loops::widen::run),

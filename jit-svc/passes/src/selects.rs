@@ -6,7 +6,7 @@ use craton_ir::{Binary, Block, Cond, Function, Inst, Op, Type, Unary, Value};
 use crate::{Graph, tidy};
 
 /// A branch that goes one way more often than this is mostly predicted.
-const MAX_BIAS: f32 = 0.88;
+pub const MAX_BIAS: f32 = 0.88;
 /// Instructions on both sides, and selects.
 const MAX_COST: usize = 6;
 const MAX_ROUNDS: usize = 3;
@@ -45,11 +45,10 @@ fn convert(function: &mut Function, block: Block) -> Option<()> {
     };
     let is_free = work.is_empty() && choices.len() <= 1 && choices.iter().all(is_flag);
     let is_unpredictable = first.probability.max(second.probability) <= MAX_BIAS;
-    let can_select = condition.cond.is_comparison() && !matches!(condition.cond, Cond::FloatEq | Cond::FloatNe);
     let is_cheap = work.len() + choices.len() <= MAX_COST && work.iter().all(|&value| is_speculable(&function[value]));
     // A select of references would hide their classes, and make each access through it wait for the condition.
     let are_numbers = choices.iter().all(|&&(x, _)| function[x].ty != Type::Reference);
-    if !(is_free || is_unpredictable && can_select && is_cheap && are_numbers) {
+    if !(is_free || is_unpredictable && can_select(condition.cond) && is_cheap && are_numbers) {
         return None;
     }
     let position = function[block].insts.len() - 1;
@@ -70,7 +69,12 @@ fn convert(function: &mut Function, block: Block) -> Option<()> {
     Some(())
 }
 
-fn is_speculable(inst: &Inst) -> bool {
+/// Whether one flag of the processor decides it.
+pub fn can_select(cond: Cond) -> bool {
+    cond.is_comparison() && !matches!(cond, Cond::FloatEq | Cond::FloatNe)
+}
+
+pub fn is_speculable(inst: &Inst) -> bool {
     match inst.op {
         Op::Binary(op) => !op.is_division() && (inst.ty.is_integer() || !matches!(op, Binary::Min | Binary::Max)),
         Op::Unary(op) => op != Unary::Sqrt,

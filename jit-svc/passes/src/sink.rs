@@ -42,7 +42,9 @@ fn best_place(function: &Function, graph: &Graph, earliest: Block, latest: Block
     let path =
         std::iter::successors(Some(latest), |&block| graph.cfg.dominator(block)).take_while(|&block| block != earliest);
     let limit = function[earliest].frequency * WORTHWHILE_SHARE;
-    let candidates = path.filter(|&block| function[block].frequency < limit);
+    // A loop that seldom runs may be one that the profile has not seen at work yet.
+    let enters_no_loop = |block| graph.loops.innermost(block).is_none_or(|this| graph.loops.contains(this, earliest));
+    let candidates = path.filter(|&block| function[block].frequency < limit && enters_no_loop(block));
     candidates.min_by(|&a, &b| function[a].frequency.total_cmp(&function[b].frequency)).unwrap_or(earliest)
 }
 

@@ -9,6 +9,7 @@ pub fn size(function: &Function, block: Block) -> usize {
     let cost = |&value: &Value| match function[value].op {
         Op::Refine | Op::Anchor | Op::Checkpoint | Op::LoopHead(_) | Op::Jump => 0,
         Op::Store(access) if access.barriers.card => 6,
+        Op::StoreIf(..) => 4,
         Op::Bulk(_) | Op::Leaf(_) | Op::Switch(_) => 5,
         op if op.is_safepoint() => 8,
         _ => 1,

@@ -10,6 +10,8 @@ use crate::size::size;
 
 /// Instructions that cost something, in a block that is copied.
 const MAX_SIZE: usize = 6;
+/// For each call of the function, of a way whose copy of the merge keeps its branch.
+const MIN_FREQUENCY: f32 = 0.2;
 const MAX_ROUNDS: usize = 4;
 
 pub fn run(function: &mut Function, graph: &mut Graph) -> bool {
@@ -28,10 +30,13 @@ fn round(function: &mut Function, graph: &mut Graph) -> bool {
             continue;
         }
         for &from in predecessors {
-            let Some(successor) = outcome(function, graph, merge, from) else { continue };
+            let successor = outcome(function, graph, merge, from);
+            if successor.is_none() && !passes_comparison(function, merge, from) {
+                continue;
+            }
             let twin = duplication.copy(function, &[merge]).block(merge);
             function[from].successors[0].target = twin;
-            function.keep_successor(twin, successor);
+            successor.into_iter().for_each(|successor| function.keep_successor(twin, successor));
             changed.insert(merge);
         }
     }
@@ -77,6 +82,16 @@ fn outcome(function: &mut Function, graph: &Graph, merge: Block, from: Block) ->
         }
         _ => None,
     }
+}
+
+/// Whether `merge` branches on a number that `from` has only just made of a comparison, as a comparator does. A copy
+/// can branch on the comparison itself.
+fn passes_comparison(function: &Function, merge: Block, from: Block) -> bool {
+    let Some(Condition { a, b, .. }) = function[function.terminator(merge)].condition() else { return false };
+    let index = function[merge].params.iter().position(|&param| param == a);
+    function.as_integer(b).is_some()
+        && function[from].frequency >= MIN_FREQUENCY
+        && index.is_some_and(|index| matches!(function[function.incoming(from, index)].op, Op::Compare(_)))
 }
 
 /// Whether the block ends with a decision, or a jump, that takes one of its parameters.

@@ -140,6 +140,7 @@ impl Printer<'_, '_> {
             }
             Op::Load(access) => with("Load", access.to_string()),
             Op::Store(access) => with("Store", access.to_string()),
+            Op::StoreIf(cond, access) => (format!("StoreIf {cond:?}"), access.to_string()),
             Op::Atomic(atomic, access) => (format!("Atomic {atomic:?}"), access.to_string()),
             Op::Box(class) => (format!("Box {}", class.name), String::new()),
             Op::Call(Callee::Direct(method)) => with("Call", format!(" direct={}.{}", method.class.name, method.name)),

@@ -16,6 +16,9 @@ use crate::size::{loop_size, size};
 const MAX_TEST_SIZE: usize = 16;
 const MAX_CONSTANT_TRIPS: usize = 8;
 const MAX_PEELED_SIZE: usize = 150;
+/// For all the iterations of a loop that is entered this often for each call of the function.
+const MAX_HOT_PEELED_SIZE: usize = 320;
+const HOT_FREQUENCY: f32 = 8.0;
 /// Relative to the function's entry.
 const MIN_FREQUENCY: f32 = 0.05;
 
@@ -87,7 +90,9 @@ pub fn peel_for_checks(function: &mut Function, graph: &mut Graph) -> bool {
 
 pub fn peel_fully(function: &mut Function, graph: &mut Graph) -> bool {
     peel(function, graph, |function, graph, this, size| {
-        constant_tests(function, graph, this).filter(|tests| (tests - 1) * size <= MAX_PEELED_SIZE).unwrap_or(0)
+        let is_hot = function[graph.preheader(this)].frequency >= HOT_FREQUENCY;
+        let budget = if is_hot { MAX_HOT_PEELED_SIZE } else { MAX_PEELED_SIZE };
+        constant_tests(function, graph, this).filter(|tests| (tests - 1) * size <= budget).unwrap_or(0)
     })
 }
 

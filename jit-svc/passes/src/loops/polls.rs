@@ -3,7 +3,7 @@
 //! Invariant: a loop without a poll makes few iterations or walks once over an array, and each loop inside it polls,
 //! at least on entry.
 
-use craton_ir::{Binary, Cond, Function, Inst, Loop, Op, Type, Value};
+use craton_ir::{Binary, Cond, Function, Inst, Loop, Op, Range, Type, Value};
 
 use super::counted::{Counted, Counter};
 use crate::Graph;
@@ -56,10 +56,15 @@ fn is_short(function: &Function, graph: &Graph, this: Loop) -> bool {
     };
     let (first, limit) = (function.range(counter.first), function.range(limit));
     let span = i128::from(first.max.max(limit.max)) - i128::from(first.min.min(limit.min));
-    span < SHORT_TRIPS
-        && offset.abs() <= 1
-        && matches!(counted.stride(function), Some(1 | -1))
-        && matches!(cond, Cond::Lt | Cond::Gt)
+    let full = Range::full(function[counter.param].ty);
+    let is_clear_of_the_ends = |stride: i64| match stride > 0 {
+        true => limit.max <= full.max - stride,
+        false => limit.min >= full.min - stride,
+    };
+    let ends = |stride: i64| {
+        cond != Cond::Ne && is_clear_of_the_ends(stride) || stride.abs() == 1 && matches!(cond, Cond::Lt | Cond::Gt)
+    };
+    span < SHORT_TRIPS && offset.abs() <= 1 && counted.stride(function).is_some_and(ends)
 }
 
 /// An index that moves with each iteration and stays within bounds ends the loop as surely as a test does.

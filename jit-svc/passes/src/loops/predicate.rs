@@ -63,7 +63,7 @@ fn predicate(builder: &mut Builder, shape: &Shape<'_>) -> Option<()> {
     builder.remark(graph.header(this), format_args!("{} range checks moved before it", candidates.len()));
     builder.before_terminator(graph.preheader(this), |builder| {
         let extent = shape.bound_iterations(builder, state);
-        for Candidate { guard, condition, trap, is_after_test } in candidates {
+        'candidates: for Candidate { guard, condition, trap, is_after_test } in candidates {
             let bound = if condition.cond == Cond::Below {
                 builder.binary_with(Binary::Max, condition.b, 0)
             } else {
@@ -73,6 +73,10 @@ fn predicate(builder: &mut Builder, shape: &Shape<'_>) -> Option<()> {
             for progress in [builder.long(0), last] {
                 let (index, bound) =
                     (shape.evaluate(builder, condition.a, progress, state), builder.convert(bound, Type::Long));
+                // A check that only some iterations reach may be sure to fail in the first or the last.
+                if builder.decide(condition.cond, index, bound) == Some(false) {
+                    continue 'candidates;
+                }
                 // An index that rises from zero or above is within bounds if its last value is.
                 let rises = builder.split_constant(condition.a).0 == Some(counted.counter.param)
                     && shape.stride(builder) > Some(0);

@@ -24,7 +24,8 @@ pub fn run(function: &mut Function, graph: &mut Graph) -> bool {
                 continue;
             }
             for value in std::mem::take(&mut builder[block].insts) {
-                if let (Op::Load(access) | Op::Store(access), Some(index)) = (builder[value].op, builder[value].index())
+                if let (Op::Load(access) | Op::Store(access) | Op::StoreIf(_, access), Some(index)) =
+                    (builder[value].op, builder[value].index())
                 {
                     let base = builder[value].args[0];
                     if access.scale > 0
@@ -87,7 +88,7 @@ fn fold_index(builder: &mut Builder, graph: &Graph, this: Loop, value: Value, in
         _ => builder.convert(variable, Type::Long),
     };
     let inst = &mut builder[value];
-    if let Op::Load(access) | Op::Store(access) = &mut inst.op
+    if let Op::Load(access) | Op::Store(access) | Op::StoreIf(_, access) = &mut inst.op
         && let Some(offset) = access.offset.checked_add((constant << access.scale) as i32)
     {
         (access.offset, inst.args[1]) = (offset, extended);

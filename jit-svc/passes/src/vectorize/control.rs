@@ -83,8 +83,7 @@ impl Emitter<'_> {
         match (self.function[terminator].condition(), self.region.kept_sides.get(&block)) {
             (None, _) => edges.push((block, targets[0], mask)),
             (Some(_), Some(&side)) => {
-                // The round has been seen to fit within the limit.
-                if block != self.region.header() {
+                if block != self.region.header() || !self.is_within_limit {
                     self.give_up_unless(terminator, side == 0, mask)?;
                 }
                 edges.push((block, targets[side], mask));

@@ -47,6 +47,8 @@ pub struct Emitter<'a> {
     pub lanes: u32,
     /// 1 if the first lane has the first iteration, and -1 if the last lane has, as in a loop that counts down.
     pub direction: i64,
+    /// Each round has been seen to fit within the limit of the loop, on which checks that are gone may have relied.
+    pub is_within_limit: bool,
     /// The block before the vector loop, the one being filled, and the one to which a round gives up, with the number
     /// of iterations that it has done after all.
     pub setup: Block,
@@ -92,6 +94,7 @@ impl<'a> Emitter<'a> {
             plan,
             lanes: plan.lanes,
             direction: 1,
+            is_within_limit: true,
             setup: exit,
             block: exit,
             exit,
@@ -278,8 +281,16 @@ impl<'a> Emitter<'a> {
         let passes = self.nowhere(cond.negated(), a, b);
         self.give_up_unless_scalar(passes, (probability * self.lanes as f32).min(0.5))?;
         let found = self.function[block].successors[1].target;
-        let first = Inst::new(Op::Unary(Unary::TrailingZeros), Type::Int, &[passes.a]);
-        let (first, jump) = (self.function.insert(found, 0, first), self.function.terminator(found));
+        let unused_bits = self.function.int(self.lanes as i32 - 32);
+        let mut emit =
+            |op, args: &[Value]| self.function.insert_before_terminator(found, Inst::new(op, Type::Int, args));
+        let first = if self.direction > 0 {
+            emit(Op::Unary(Unary::TrailingZeros), &[passes.a])
+        } else {
+            let zeros = emit(Op::Unary(Unary::LeadingZeros), &[passes.a]);
+            emit(Op::Binary(Binary::Add), &[zeros, unused_bits])
+        };
+        let jump = self.function.terminator(found);
         self.function[jump].args[0] = first;
         Some(())
     }

@@ -3,7 +3,7 @@
 //! Invariant: memory is accessed only in lanes that take part, so each access is one that the scalar loop could make.
 //! Stores wait until the round ends or a load may need them, as no check can follow the first.
 
-use craton_ir::{Access, Args, Inst, Lanes, Op, Type, Unary, Value, VectorOp};
+use craton_ir::{Access, Args, Binary, Cond, Condition, Inst, Lanes, Op, Type, Unary, Value, VectorOp};
 use craton_layout::BasicType;
 
 use super::emitter::{Emitter, Lowered, MIN_VECTOR_BYTES, Mask};
@@ -75,6 +75,12 @@ impl Emitter<'_> {
             return self.spread(&inst, mask);
         }
         let ([base, index], ty) = (self.address(&inst, mask)?, self.lanes_for(access, inst.ty, mask)?);
+        if !self.is_within_limit {
+            let is_element = access == Access::element(access.basic_type) && self.function[index].ty == Type::Int;
+            let length = is_element.then(|| self.emit(Op::ArrayLength, Type::Int, &[base]))?;
+            let last = self.binary_with(Binary::Add, index, i64::from(self.lanes) - 1);
+            [index, last].into_iter().try_for_each(|end| self.check(Condition::new(Cond::Below, end, length)))?;
+        }
         Some(Lowered::Vector(match mask {
             Some(mask) => self.emit(Op::Vector(VectorOp::LoadWhere(access)), ty, &[base, index, mask]),
             None => self.emit(inst.op, ty, &[base, index]),

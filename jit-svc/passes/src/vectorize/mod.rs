@@ -17,10 +17,11 @@ mod memory;
 mod reductions;
 pub mod region;
 pub mod shapes;
+mod skip;
 mod spread;
 
 use craton_ir::{
-    Binary, Block, Cond, Condition, Function, Inst, Loop, Op, Rounds, Stamp, Type, Unary, Value, VectorOp, VectorUnit,
+    Binary, Block, Cond, Condition, Function, Inst, Loop, Op, Rounds, Stamp, Type, Value, VectorOp, VectorUnit,
 };
 use craton_layout::BasicType;
 
@@ -45,7 +46,7 @@ const MIN_ROUNDS: f32 = 3.0;
 pub fn run(function: &mut Function, graph: &mut Graph) -> bool {
     let Some(unit) = function.vector_unit else { return false };
     let mut done: Vec<Loop> = Vec::new();
-    let mut entrances = Vec::new();
+    let (mut entrances, mut skips) = (Vec::new(), Vec::new());
     for this in graph.loops.all.keys() {
         if done.iter().any(|&inner| graph.loops.contains(this, graph.header(inner))) {
             continue;
@@ -56,15 +57,22 @@ pub fn run(function: &mut Function, graph: &mut Graph) -> bool {
                 done.push(this);
                 entrances.push(entrance);
             }
-            Err(reason) => function.remark(graph.header(this), format_args!("not vectorized: {reason}")),
+            Err(reason) => match skip::build(function, graph, this, unit) {
+                Some(skip) => skips.push((this, skip)),
+                None => function.remark(graph.header(this), format_args!("not vectorized: {reason}")),
+            },
         }
     }
+    // An outer loop that has vectors has read the inner one as it is.
+    skips.retain(|&(inner, _)| !done.iter().any(|&outer| graph.loops.contains(outer, graph.header(inner))));
+    let has_changed = !(done.is_empty() && skips.is_empty());
     // Only now, as the graph has to stay true until all loops have been looked at.
     done.iter().zip(entrances).for_each(|(&this, entrance)| connect(function, graph, this, entrance));
-    if !done.is_empty() {
+    skips.into_iter().for_each(|(this, skip)| skip.connect(function, graph, this));
+    if has_changed {
         *graph = tidy::run(function);
     }
-    !done.is_empty()
+    has_changed
 }
 
 /// The new header of the scalar loop, to which nothing leads yet.
@@ -222,13 +230,8 @@ fn leave(emitter: &mut Emitter<'_>, params: &[Value], counter: Value) -> Option<
     (emitter.block, emitter.frequency) = (emitter.exit, 0.0);
     let mut result = |param: &Value| match (emitter.values[param], emitter.shapes.roles[param]) {
         (Lowered::Vector(partial), Role::Reduction(op)) => Some(emitter.finish_reduction(*param, op, partial)),
-        (Lowered::Scalar(value, stride), _) if stride != 0 && emitter.shapes.search.is_some() => {
-            let (ty, mut skipped) = (emitter.function[value].ty, emitter.function[emitter.exit].params[0]);
-            if ty == Type::Long {
-                skipped = emitter.emit(Op::Unary(Unary::Convert), ty, &[skipped]);
-            }
-            let distance = emitter.binary_with(Binary::Mul, skipped, stride);
-            Some(emitter.binary(Binary::Add, value, distance))
+        _ if emitter.shapes.search.is_some() => {
+            emitter.after_iterations(*param, emitter.function[emitter.exit].params[0])
         }
         _ => emitter.scalar(*param),
     };

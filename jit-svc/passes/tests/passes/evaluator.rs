@@ -86,6 +86,13 @@ impl Evaluator<'_> {
                         params.iter().zip(vectors).for_each(|(&param, vector)| self.vectors[param] = vector);
                     }
                     Op::Branch(_) => successor = usize::from(holds == Some(false)),
+                    Op::StoreIf(cond, _) => {
+                        let compared = arguments.len() - 3;
+                        let ty = function[inst.args[compared]].ty;
+                        if self.machine.holds(cond, ty, arguments[compared], arguments[compared + 1]) {
+                            self.execute(inst, &arguments, true);
+                        }
+                    }
                     _ => {
                         let result = self.execute(inst, &arguments, holds == Some(true));
                         self.set(value, result);
@@ -181,7 +188,9 @@ impl Evaluator<'_> {
             Op::ArrayLength => return self.machine.object(operands[0]).length,
             Op::New | Op::NewArray(_) => return self.machine.allocate(class(), operands.get(1).copied().unwrap_or(0)),
             Op::Box(_) => return self.machine.box_of(operands[0]),
-            Op::Store(access) => self.machine.store(operands[0], access, index, operands[operands.len() - 1]),
+            Op::Store(access) | Op::StoreIf(_, access) => {
+                self.machine.store(operands[0], access, index, operands[operands.len() - 1])
+            }
             Op::Lock => self.machine.object(operands[0]).locks += 1,
             Op::Unlock => self.machine.object(operands[0]).locks -= 1,
             Op::Call(_) => self.machine.call(operands[0]),

@@ -18,6 +18,7 @@ type Locals = [Value; LOCALS];
 struct Translator<'a> {
     builder: Builder<'a>,
     random: &'a mut Random,
+    program: &'a [Statement],
     /// By position: the live locals, the forward edges, and the header of a loop.
     live: Vec<u32>,
     edges: Vec<Vec<(Block, Locals)>>,
@@ -34,6 +35,7 @@ pub fn translate(program: &[Statement], random: &mut Random) -> Function {
     let mut translator = Translator {
         builder: Builder::new(&mut function),
         random,
+        program,
         live: liveness(program),
         edges,
         headers,
@@ -176,7 +178,10 @@ impl Translator<'_> {
             }
             Statement::Unless(cond, a, b, target) => {
                 let (a, b) = (self.expr(a), self.expr(b));
-                let probability = if self.random.one_in(3) { self.random.pick(&[0.5, 0.02]) } else { 0.99 };
+                let leaves_loop =
+                    matches!(self.program[target.saturating_sub(1)], Statement::Goto(head) if head < self.position);
+                let is_biased = !self.random.one_in(if leaves_loop { 4 } else { 2 });
+                let probability = if is_biased { 0.99 } else { self.random.pick(&[0.5, 0.5, 0.02]) };
                 let (holds, fails) = self.builder.branch(*cond, a, b, probability);
                 self.go_to(fails, *target);
                 return self.go_to(holds, next);

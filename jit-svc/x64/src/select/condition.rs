@@ -1,15 +1,17 @@
 //! Conditions, and the instructions that act on them: guards, branches, selects and tests.
 
+use craton_abi::registers::THREAD;
 use craton_assembler::packed::VPBLENDVB;
 use craton_assembler::vector::{MOVD, MOVD_STORE, Opcode, Scalar};
-use craton_assembler::{Alu, Cc, Label, Reg, Rm, Size};
-use craton_ir::{Binary, Cond, Op, Type, Value};
+use craton_assembler::{Alu, Cc, Label, Mem, Reg, Rm, Size};
+use craton_ir::{Access, Binary, Cond, Condition, Op, Type, Value};
 use craton_layout::profile::Trap;
 
 use super::Selector;
 use super::float::comparison;
+use super::memory::{put_value, size_in_memory};
 use super::subtype::{TypeCheck, is_exact};
-use crate::emitter::Emitter;
+use crate::emitter::{Emitter, thread_offset};
 use crate::machine::Role;
 use crate::operand::{Bindings, Place, R, Resolve, Source};
 
@@ -248,6 +250,26 @@ impl Selector<'_> {
             e.vector2(MOVD_STORE.wide(true), y, second);
             move_unless(e, size, ccs, [first, first, second]);
             e.vector2(MOVD.wide(true), to, first);
+        });
+    }
+
+    /// Where the condition fails, the store goes to the arguments of runtime calls, which are not in use.
+    pub(super) fn store_if(&mut self, value: Value, access: Access) {
+        let inst = &self.f[value];
+        let (Some(Condition { cond, a, b }), Some(&stored)) = (inst.store_condition(), inst.args.last()) else {
+            unreachable!("it is a conditional store")
+        };
+        let (size, is_float) = (size_in_memory(access.basic_type), self.ty(stored).is_float());
+        let (test, address) = (self.test(cond, a, b), self.address(value, access));
+        let operands = (test, address, self.stored_source(stored), self.temporary(Type::Long));
+        self.draft.probe = None;
+        self.add(Role::Effect, operands, move |e, (test, address, source, place)| {
+            let ((flags, cc), offset) = (test.simple().expect("one flag decides it"), thread_offset!(arguments));
+            e.lea(Size::Qword, place, address);
+            e.alu_imm(Alu::Sub, Size::Qword, place, offset);
+            flags.set(e);
+            e.mov_if(cc.negated(), Size::Qword, place, THREAD);
+            put_value(e, size, is_float, Mem::at(place, offset), source);
         });
     }
 

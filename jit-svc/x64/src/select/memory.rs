@@ -31,6 +31,13 @@ fn extend(e: &mut Emitter, basic_type: BasicType, to: Reg, from: Rm) {
     }
 }
 
+pub fn put_value(e: &mut Emitter, size: Size, is_float: bool, to: Mem, source: Source<Rm>) {
+    match source {
+        Source::Place(Rm::Reg(from)) if is_float => e.vector2(Scalar::Store.of(size == Size::Qword), from, to),
+        _ => e.put(size, to, source),
+    }
+}
+
 /// While marking, logs the reference in `register`, after loading it from `slot` if there is one.
 fn log_reference(e: &mut Emitter, register: Reg, slot: Option<Mem>) {
     let (marking, back) = e.detour(move |e, back| {
@@ -213,12 +220,7 @@ impl Selector<'_> {
         let temporary = self.barrier_temporary(access);
         self.add(Role::Effect, (address, source, temporary), move |e, (address, source, temporary)| {
             temporary.filter(|_| access.barriers.log).into_iter().for_each(|old| log_reference(e, old, Some(address)));
-            match source {
-                Source::Place(Rm::Reg(from)) if is_float => {
-                    e.vector2(Scalar::Store.of(size == Size::Qword), from, address)
-                }
-                _ => e.put(size, address, source),
-            }
+            put_value(e, size, is_float, address, source);
             temporary.filter(|_| access.barriers.card).into_iter().for_each(|card| dirty_card(e, address, card));
         });
         self.fence(access.order);

@@ -222,6 +222,7 @@ impl Selector<'_> {
             Op::Poll => self.poll(value),
             Op::Load(access) => self.load(value, access),
             Op::Store(access) => self.store(value, access),
+            Op::StoreIf(_, access) => self.store_if(value, access),
             Op::Atomic(atomic, access) => self.atomic(value, atomic, access),
             Op::Bulk(bulk) => self.bulk(value, bulk),
             Op::Fence(order) => self.fence(order),

@@ -154,6 +154,8 @@ impl Selector<'_> {
         let inst = &self.f[value];
         let is_load = inst.ty != Type::Void;
         let address = self.address(value, inst.op.access().expect("only an access has this plan"));
+        // Lanes that are switched off do not fault.
+        self.draft.probe = None;
         let operands =
             (address, self.input(inst.args[2]), if is_load { self.output(value) } else { self.input(inst.args[3]) });
         self.add(if is_load { Role::Load } else { Role::Effect }, operands, move |e, (address, mask, vector)| {

@@ -137,7 +137,16 @@ impl Evaluator<'_> {
             Op::Load(access) | Op::Vector(VectorOp::LoadWhere(access)) => {
                 self.read(access.basic_type, args[0], offset(access))
             }
-            Op::Store(access) | Op::Vector(VectorOp::StoreWhere(access)) => {
+            Op::StoreIf(cond, _)
+                if !self.holds(
+                    cond,
+                    &Inst::new(inst.op, ty, &inst.args[args.len() - 3..]),
+                    &args[args.len() - 3..],
+                ) =>
+            {
+                0
+            }
+            Op::Store(access) | Op::StoreIf(_, access) | Op::Vector(VectorOp::StoreWhere(access)) => {
                 self.write(access.basic_type, args[0], offset(access), last);
                 0
             }

@@ -178,6 +178,12 @@ impl Generator {
                 args.push(self.add(Op::Binary(op), ty, &operands));
                 self.add(Op::Store(access), Type::Void, &args);
             }
+            5 if !is_reference => {
+                let cond = self.pick(&[Cond::Eq, Cond::Lt, Cond::Above, Cond::FloatLt, Cond::FloatNotLe]);
+                let compared = self.pick(if cond.is_integer_comparison() { &INTEGERS } else { &FLOATS });
+                args.extend([self.value(compared), self.value(compared), self.value(ty)]);
+                self.add(Op::StoreIf(cond, access), Type::Void, &args);
+            }
             4..7 => {
                 args.push(self.value(ty));
                 self.add(Op::Store(written), Type::Void, &args);
