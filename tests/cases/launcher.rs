@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::PathBuf;
+use std::process::Command;
 
 use craton_tests::{Outcome, classes, craton, jdk_tool, tests_folder};
 use tempfile::TempDir;
@@ -26,6 +27,14 @@ impl Folder {
             .map(|mut vm| Outcome::of(vm.args(line.split(' ')).envs(variables.iter().copied()).current_dir(&self.0)));
         assert_eq!(ours, theirs, "{line}");
         ours
+    }
+
+    /// Runs Craton alone, once `shell` has run the commands of `setup`.
+    fn after(&self, mut shell: Command, setup: &str, line: &str) -> String {
+        let vm = craton();
+        shell.args(["-c", &format!("{setup} && exec \"$@\""), "sh"]).arg(vm.get_program()).args(vm.get_args());
+        shell.envs(vm.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        Outcome::of(shell.args(line.split(' ')).current_dir(&self.0)).assert_success()
     }
 
     #[track_caller]
@@ -66,6 +75,7 @@ fn settings_reach_the_program() {
         ("-Xmx96m", "heap", "96"),
         ("-XX:MaxRAM=4g -XX:MaxRAMPercentage=10", "heap", "416"),
         ("-XX:ActiveProcessorCount=5", "processors", "5"),
+        ("-XX:AutoBoxCacheMax=1000", "boxes", "true"),
         ("-Xss256k", "recurse", "overflow"),
         ("-Xss128m", "recurse", "deep"),
         ("-Xmixed", "open", "false"),
@@ -120,4 +130,47 @@ fn javac_writes_the_same_class_files() {
         ["Script.class", "Script$Pair.class"].map(|name| fs::read(output.path().join(name)).unwrap())
     });
     assert_eq!(ours, theirs);
+}
+
+/// Runs in a mount namespace of its own, where made-up control groups of both versions cover the real ones.
+#[test]
+fn defaults_follow_the_limits_of_control_groups() {
+    let folder = Folder::new();
+    let limits = [
+        ("memory.max", "536870912"),
+        ("cpu.max", "50000 100000"),
+        ("memory/memory.limit_in_bytes", "536870912"),
+        ("cpu/cpu.cfs_quota_us", "50000"),
+        ("cpu/cpu.cfs_period_us", "100000"),
+    ];
+    for (name, text) in limits {
+        let file = folder.0.path().join("groups").join(name);
+        fs::create_dir_all(file.parent().unwrap()).unwrap();
+        fs::write(file, text).unwrap();
+    }
+    let confined = |option: &str, query: &str| {
+        let mut unshare = Command::new("unshare");
+        unshare.args(["--map-root-user", "--mount", "sh"]);
+        let line = format!("{option} -cp classes app.Settings {query}");
+        folder.after(unshare, "mount --bind groups /sys/fs/cgroup", &line).trim().parse::<u32>().unwrap()
+    };
+    assert_eq!(confined("-Xmixed", "heap"), 128);
+    assert_eq!(confined("-XX:MaxRAMPercentage=75", "heap"), 384);
+    assert_eq!(confined("-Xmixed", "processors"), 1);
+    assert_eq!(confined("-XX:ActiveProcessorCount=3", "processors"), 3);
+    assert!(confined("-XX:-UseContainerSupport", "heap") > 128);
+}
+
+#[test]
+fn the_limit_on_open_files_is_raised() {
+    let limit = |line: &str| Folder::new().after(Command::new("sh"), "ulimit -n 900 && ulimit -Sn 100", line);
+    assert_eq!(limit("-cp classes app.Settings files"), "900\n");
+    assert_eq!(limit("-XX:-MaxFDLimit -cp classes app.Settings files"), "100\n");
+}
+
+#[test]
+fn scripts_can_read_the_size_of_the_heap_from_the_flags() {
+    let table = Outcome::of(craton().args(["-Xmx64m", "-XX:+PrintFlagsFinal", "-version"])).assert_success();
+    let row = table.lines().find(|line| line.contains(" MaxHeapSize ")).unwrap();
+    assert_eq!(row.split_whitespace().nth(3), Some("67108864"));
 }

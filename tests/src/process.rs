@@ -63,10 +63,15 @@ impl Running {
         text(&self.stderr)
     }
 
-    /// Sends `line` to the standard input, and waits for one more line on the standard output.
+    /// Sends `line` to the standard input.
+    pub fn tell(&self, line: &str) {
+        writeln!(self.child.stdin.as_ref().unwrap(), "{line}").unwrap();
+    }
+
+    /// Does the same, and waits for one more line on the standard output.
     pub fn ask(&mut self, line: &str) -> String {
         let answered = text(&self.stdout).len();
-        writeln!(self.child.stdin.as_ref().unwrap(), "{line}").unwrap();
+        self.tell(line);
         eventually(&format!("an answer to {line}"), || {
             assert_eq!(self.child.try_wait().unwrap(), None, "{}\n{}", self.description, text(&self.stderr));
             Some(text(&self.stdout)[answered..].strip_suffix('\n')?.to_owned())

@@ -121,6 +121,9 @@ impl Tuning {
             ("ActiveProcessorCount", Value::Signed(count)) => {
                 options.active_processors = count.try_into().ok().and_then(NonZeroU32::new);
             }
+            ("AutoBoxCacheMax", Value::Signed(highest)) => {
+                options.set_property("java.lang.Integer.IntegerCache.high", highest.to_string());
+            }
             ("UseAVX", Value::Signed(level)) => (options.avoid_avx512, options.avoid_avx) = (level < 3, level < 2),
             ("MaxJavaStackTraceDepth", Value::Signed(depth)) => {
                 options.stack_trace_depth = Some(within(flag, depth, 0..=i64::from(i32::MAX / 2))? as u32);

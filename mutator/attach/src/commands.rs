@@ -1,7 +1,6 @@
-//! What tools can ask for.
+//! What tools can ask for. Most operations are older spellings of a diagnostic command.
 
-use craton_heap::Cause;
-use craton_management::thread_dump;
+use craton_management::{describe_flag, print_dumps, run_command, run_command_line, set_flag, thread_dump};
 use craton_runtime::{Handle, JavaResult, Thread, vm};
 
 use crate::request::Request;
@@ -11,64 +10,58 @@ const FAILED: i32 = -1;
 const BAD_JAR: i32 = 100;
 const AGENT_FAILED: i32 = 102;
 
-type Command = fn(&'static Thread) -> JavaResult<Vec<u8>>;
-
-/// Those of `jcmd`.
-const DIAGNOSTIC_COMMANDS: [(&str, Command); 6] = [
-    ("GC.run", |thread| {
-        thread.collect(Cause::Explicit);
-        Ok(Vec::new())
-    }),
-    ("Thread.print", dump_threads),
-    ("VM.system_properties", system_properties),
-    ("VM.uptime", |_| Ok(format!("{:.3} s\n", vm().started.elapsed().as_secs_f64()).into())),
-    ("VM.version", |_| Ok(format!("Craton version {}\n", env!("CARGO_PKG_VERSION")).into())),
-    ("help", |_| {
-        let names = DIAGNOSTIC_COMMANDS.map(|row| row.0).join("\n");
-        Ok(format!("The following commands are available:\n{names}\n").into())
-    }),
-];
-
 /// The status and the text of the answer.
-pub fn run(thread: &'static Thread, Request { command, arguments }: &Request) -> (i32, Vec<u8>) {
-    let refuse = |reason: String| (FAILED, reason.into_bytes());
-    let answer = match (command.as_str(), arguments[0].as_str()) {
-        ("getversion", _) => Ok(b"1".into()),
-        ("threaddump", _) => dump_threads(thread),
-        ("properties", _) => system_properties(thread),
-        ("agentProperties", _) => serialized(thread, "serializeAgentPropertiesToByteArray"),
-        ("load", "instrument") if vm().options.dynamic_agents == Some(false) => {
+pub fn run(thread: &'static Thread, Request { command, arguments }: &Request) -> (i32, String) {
+    let refuse = |reason: String| (FAILED, reason + "\n");
+    let diagnose = |words: &[&str]| {
+        run_command(thread, &words.iter().filter(|word| !word.is_empty()).map(|&word| word.into()).collect::<Vec<_>>())
+    };
+    let all = |choice: &str| if choice == "-all" { "-all" } else { "" };
+    let [first, second, third] = arguments.each_ref().map(String::as_str);
+    let answer = match command.as_str() {
+        "getversion" => Ok("1".into()),
+        "jcmd" => run_command_line(thread, first),
+        "threaddump" => Ok(thread_dump(thread, first.contains('l'))),
+        "datadump" => {
+            print_dumps(thread);
+            Ok(String::new())
+        }
+        "properties" => diagnose(&["VM.system_properties"]),
+        "agentProperties" => agent_properties(thread),
+        "printflag" => Ok(describe_flag(first)),
+        "setflag" => return set_flag(first, second).map_or_else(refuse, |()| (0, String::new())),
+        "dumpheap" => {
+            let level = if third.is_empty() { String::new() } else { format!("-gz={third}") };
+            diagnose(&["GC.heap_dump", &format!("filename={first}"), all(second), &level])
+        }
+        "inspectheap" => diagnose(&["GC.class_histogram", all(first)]).and_then(|text| redirect(thread, text, second)),
+        "load" if first != "instrument" => return refuse("Craton does not have native JVMTI agents".into()),
+        "load" if vm().options.dynamic_agents == Some(false) => {
             let advice = "Use -XX:+EnableDynamicAgentLoading to launch target VM.";
             return refuse(format!("Dynamic agent loading is not enabled. {advice}"));
         }
-        ("load", "instrument") => Ok(format!("return code: {}\n", load_agent(thread, &arguments[2])).into()),
-        ("load", _) => return refuse("Craton does not have native JVMTI agents".into()),
-        ("jcmd", line) => {
-            let name = line.split_whitespace().next().unwrap_or("help");
-            match DIAGNOSTIC_COMMANDS.iter().find(|row| row.0 == name) {
-                Some((_, command)) => command(thread),
-                None => return refuse(format!("Craton does not have the diagnostic command {name}")),
-            }
-        }
+        "load" => Ok(format!("return code: {}\n", load_agent(thread, third))),
         _ => return refuse(format!("Craton does not have the operation {command}")),
     };
-    answer.map_or_else(|thrown| refuse(thread.catch(thrown).class().to_string()), |text| (0, text))
+    let explain = |exception: Handle| match thread.message_of(exception) {
+        Some(message) => format!("{}: {message}", exception.class()),
+        None => exception.class().to_string(),
+    };
+    answer.map_or_else(|thrown| refuse(explain(thread.catch(thrown))), |text| (0, text))
 }
 
-fn dump_threads(thread: &'static Thread) -> JavaResult<Vec<u8>> {
-    thread_dump(thread).map(String::into_bytes)
+/// Writes the answer to a file instead, if one is named.
+fn redirect(thread: &'static Thread, text: String, path: &str) -> JavaResult<String> {
+    if path.is_empty() {
+        return Ok(text);
+    }
+    thread.blocked(|| std::fs::write(path, text)).map_err(|error| thread.throw("java/io/IOException", error))?;
+    Ok(format!("Heap inspection file created: {path}\n"))
 }
 
-fn system_properties(thread: &'static Thread) -> JavaResult<Vec<u8>> {
-    serialized(thread, "serializePropertiesToByteArray")
-}
-
-fn serialized(thread: &'static Thread, method: &str) -> JavaResult<Vec<u8>> {
-    Ok(thread
-        .call_static("jdk/internal/vm/VMSupport", method, "()[B", &[])?
-        .handle()
-        .map(Handle::to_vec)
-        .unwrap_or_default())
+fn agent_properties(thread: &'static Thread) -> JavaResult<String> {
+    let bytes = thread.call_static("jdk/internal/vm/VMSupport", "serializeAgentPropertiesToByteArray", "()[B", &[])?;
+    Ok(String::from_utf8_lossy(&bytes.handle().map(Handle::to_vec).unwrap_or_default()).into_owned())
 }
 
 /// `argument` is `jar[=options]`.

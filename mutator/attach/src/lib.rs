@@ -1,6 +1,6 @@
 //! The listener that `jcmd`, `jstack` and the Attach API connect to, with version 1 of HotSpot's protocol.
 //!
-//! Invariant: there is no socket until a tool asks for one, and only the VM's own user or root is served.
+//! Invariant: there is no socket until a tool or an option asks for one, and only the VM's own user or root is served.
 
 mod commands;
 mod request;
@@ -37,6 +37,20 @@ pub fn start_if_requested(thread: &'static Thread) -> JavaResult<bool> {
     if !is_requested || vm().options.disable_attach {
         return Ok(false);
     }
+    start(thread).map(|()| true)
+}
+
+/// For `-XX:+StartAttachListener`, and for `-Xrs`, under which no tool could ask.
+pub fn start_if_wanted_early(thread: &'static Thread) -> JavaResult<()> {
+    let options = &vm().options;
+    if (options.diagnostics.starts_attach_listener || options.reduce_signal_usage) && !options.disable_attach {
+        // The program runs all the same where `/tmp` is read-only.
+        start(thread).or_else(|thrown| thread.catch_only(thrown, "java/io/IOException").map(drop))?;
+    }
+    Ok(())
+}
+
+fn start(thread: &'static Thread) -> JavaResult<()> {
     // A cleaner of `/tmp` may have removed an earlier socket.
     if !(HAS_SOCKET.load(Ordering::Relaxed) && socket_path().exists()) {
         let listener = listen().map_err(|error| thread.throw("java/io/IOException", error))?;
@@ -47,7 +61,7 @@ pub fn start_if_requested(thread: &'static Thread) -> JavaResult<bool> {
             }
         })?;
     }
-    Ok(true)
+    Ok(())
 }
 
 /// For when the process ends.
@@ -78,7 +92,7 @@ fn serve(thread: &'static Thread, mut stream: UnixStream) -> io::Result<()> {
     stream.set_write_timeout(Some(PATIENCE))?;
     let (status, text) = match thread.blocked(|| Request::read(BufReader::new(&stream)))? {
         Some(request) => commands::run(thread, &request),
-        None => (request::BAD_VERSION, Vec::new()),
+        None => (request::BAD_VERSION, String::new()),
     };
-    thread.blocked(|| stream.write_all(&[format!("{status}\n").into_bytes(), text].concat()))
+    thread.blocked(|| stream.write_all(format!("{status}\n{text}").as_bytes()))
 }

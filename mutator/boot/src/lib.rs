@@ -53,6 +53,7 @@ fn run_main(options: VmOptions, services: Services) {
     let layers = Layers {
         agents: &craton_instrument::JavaAgents,
         gpu: craton_gpu::create(&options.gpu),
+        monitoring: &craton_management::Management,
         natives: craton_jdk::natives(),
         tiering: craton_tiering::create(&options),
         leaf: craton_leaves::address,

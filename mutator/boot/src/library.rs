@@ -28,7 +28,9 @@ pub fn start(thread: &'static Thread) -> JavaResult<()> {
         vm().halt(1);
     }
     thread.call_static(SYSTEM, "initPhase3", "()V", &[])?;
-    craton_instrument::start_agents(thread)
+    craton_attach::start_if_wanted_early(thread)?;
+    craton_instrument::start_agents(thread)?;
+    craton_management::start(thread, crate::stats::compile_time)
 }
 
 /// Prints an exception without the class library, which may not be able to.

@@ -1,8 +1,15 @@
-//! Writes the file of `--stats`.
+//! Writes the file of `--stats`, and tells the beans what only tiering knows.
+
+use std::time::Duration;
 
 use craton_link::ServiceKind;
 use craton_runtime::{to_stderr, vm};
 use serde_json::json;
+
+pub fn compile_time() -> Duration {
+    let stats = craton_tiering::stats();
+    Duration::from_micros(stats.baseline_compile_us + stats.optimizing_compile_us)
+}
 
 pub fn write() {
     let Some(path) = &vm().options.stats_file else { return };

@@ -4,7 +4,7 @@ use craton_native::absent;
 
 // These are not implemented.
 absent! {
-    JVM_CreateThreadSnapshot, JVM_DefineArchivedModules, JVM_DumpClassListToFile, JVM_DumpDynamicArchive,
+    JVM_DefineArchivedModules, JVM_DumpClassListToFile, JVM_DumpDynamicArchive,
     JVM_FindScopedValueBindings, JVM_LogLambdaFormInvoker, JVM_LookupLambdaProxyClassFromArchive,
     JVM_PrintWarningAtDynamicAgentLoad, JVM_RegisterLambdaProxyClassForArchiving,
 }
@@ -18,7 +18,8 @@ absent! {
     JVM_ConstantPoolGetFloatAt, JVM_ConstantPoolGetIntAt, JVM_ConstantPoolGetLongAt, JVM_ConstantPoolGetMemberRefInfoAt,
     JVM_ConstantPoolGetMethodAt, JVM_ConstantPoolGetMethodAtIfLoaded, JVM_ConstantPoolGetNameAndTypeRefIndexAt,
     JVM_ConstantPoolGetNameAndTypeRefInfoAt, JVM_ConstantPoolGetSize, JVM_ConstantPoolGetStringAt,
-    JVM_ConstantPoolGetTagAt, JVM_ConstantPoolGetUTF8At, JVM_CurrentCarrierThread, JVM_CurrentThread,
+    JVM_ConstantPoolGetTagAt, JVM_ConstantPoolGetUTF8At, JVM_CreateThreadSnapshot,
+    JVM_CurrentCarrierThread, JVM_CurrentThread,
     JVM_CurrentTimeMillis, JVM_DefineClassWithSource, JVM_DefineModule, JVM_DesiredAssertionStatus, JVM_DumpThreads,
     JVM_EnsureMaterializedForStackWalk_func, JVM_ExpandStackFrameInfo, JVM_FillInStackTrace,
     JVM_FindClassFromBootLoader, JVM_FindClassFromCaller, JVM_FindLoadedClass, JVM_FindPrimitiveClass, JVM_FindSignal,

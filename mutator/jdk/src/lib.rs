@@ -8,6 +8,7 @@ mod array_copy;
 mod continuation;
 mod features;
 mod libraries;
+mod live_frames;
 mod object;
 mod perf;
 mod processes;
@@ -72,6 +73,7 @@ pub fn natives() -> &'static dyn Natives {
 /// Prepares the process for the class library. No Java code has run yet.
 pub fn start(thread: &'static Thread) -> JavaResult<()> {
     signals::survive_write_errors();
+    system::raise_descriptor_limit();
     let loaded = craton_jni::load_java_library(&vm().options.jdk_home);
     loaded.map(drop).map_err(|message| thread.throw("java/lang/UnsatisfiedLinkError", message))
 }

@@ -137,8 +137,7 @@ fn deliver(thread: &'static Thread, signal: c_int) -> JavaResult<()> {
         if craton_attach::start_if_requested(thread)? {
             return Ok(());
         }
-        let text = craton_management::thread_dump(thread)?;
-        let _ = thread.blocked(|| std::io::Write::write_all(&mut std::io::stdout(), text.as_bytes()));
+        craton_management::print_dumps(thread);
         return Ok(());
     }
     thread.call_static("jdk/internal/misc/Signal", "dispatch", "(I)V", &[signal.into()]).map(drop)

@@ -15,6 +15,9 @@ pub const ELEMENT: NativeClass = natives!("java/lang/StackTraceElement" {
 });
 
 fn fill_in_stack_trace(thread: &'static Thread, this: Handle, _: i32) -> JavaResult<Handle> {
+    if vm().options.omit_stack_traces {
+        return Ok(this);
+    }
     let is_own = |name: &'static str| {
         move |frame: &Activation| frame.method.name == name && this.is_instance_of(frame.method.class)
     };

@@ -5,7 +5,9 @@
 
 use craton_layout::{Class, LoaderKind, MethodFlags, Ptr};
 use craton_native::{NativeClass, is_hidden, natives};
-use craton_runtime::{Activation, Handle, JavaResult, Thread, Value, offset};
+use craton_runtime::{Activation, FrameView, Handle, JavaResult, Thread, Value, offset};
+
+use crate::live_frames;
 
 const ABSTRACT_WALKER: &str = "java/lang/StackStreamFactory$AbstractStackWalker";
 
@@ -30,7 +32,17 @@ const FILL_LIVE_STACK_FRAMES: i32 = 0x100;
 const CALLER_SENSITIVE: i32 = 0x0010_0000;
 const HIDDEN_MEMBER: i32 = 0x0040_0000;
 
-type Remaining = std::vec::IntoIter<Activation>;
+struct Remaining {
+    activations: std::vec::IntoIter<Activation>,
+    /// The same frames, if their variables are wanted.
+    views: std::vec::IntoIter<FrameView>,
+}
+
+/// The frames that the caller of the walker gets to see.
+fn shown<T>(frames: impl Iterator<Item = T>, activation: fn(&T) -> Activation, mode: i32, skip: i32) -> Vec<T> {
+    let below = frames.skip_while(|frame| is_walker(activation(frame).method.class)).skip(skip as usize);
+    below.filter(|frame| mode & SHOW_HIDDEN_FRAMES != 0 || !is_hidden(&activation(frame).method)).collect()
+}
 
 fn is_walker(class: Ptr<Class>) -> bool {
     class.loader.kind == LoaderKind::Boot
@@ -49,13 +61,19 @@ fn call_stack_walk(
     start: i32,
     frames: Handle,
 ) -> JavaResult<Value> {
-    if mode & FILL_LIVE_STACK_FRAMES != 0 {
-        return Err(thread.throw("java/lang/UnsupportedOperationException", "LiveStackFrame is not implemented"));
-    }
-    let activations = continuation.map_or_else(|| thread.activations().collect(), |it| thread.frozen_activations(it));
-    let below = activations.into_iter().skip_while(|frame| is_walker(frame.method.class)).skip(skip as usize);
-    let shown = below.filter(|frame| mode & SHOW_HIDDEN_FRAMES != 0 || !is_hidden(&frame.method));
-    let mut remaining: Remaining = shown.collect::<Vec<_>>().into_iter();
+    let activations = match continuation {
+        Some(continuation) => shown(thread.frozen_activations(continuation).into_iter(), |frame| *frame, mode, skip),
+        None => shown(thread.activations(), |frame| *frame, mode, skip),
+    };
+    let views = match (mode & FILL_LIVE_STACK_FRAMES != 0, continuation) {
+        (false, _) => Vec::new(),
+        (true, None) => shown(thread.views(), |view| view.activation, mode, skip),
+        (true, Some(_)) => {
+            let refusal = "LiveStackFrame is not implemented for a continuation that is not running";
+            return Err(thread.throw("java/lang/UnsupportedOperationException", refusal));
+        }
+    };
+    let mut remaining = Remaining { activations: activations.into_iter(), views: views.into_iter() };
     let anchor = &raw mut remaining as i64;
     let count = fetch_stack_frames(thread, this, mode, anchor, 0, buffer_size, start, frames)?;
     let arguments = [this.into(), anchor.into(), skip.into(), count.into(), start.into(), (start + count).into()];
@@ -76,8 +94,10 @@ fn fetch_stack_frames(
     // SAFETY: by the module's invariant.
     let remaining = unsafe { &mut *(anchor as *mut Remaining) };
     let mut count = 0;
-    for (index, frame) in (start as u32..frames.length().min(buffer_size as u32)).zip(remaining) {
-        fill(thread, thread.non_null(thread.element(frames, index))?, frame, mode)?;
+    for (index, frame) in (start as u32..frames.length().min(buffer_size as u32)).zip(&mut remaining.activations) {
+        let info = thread.non_null(thread.element(frames, index))?;
+        fill(thread, info, frame, mode)?;
+        remaining.views.next().map(|view| live_frames::fill(thread, info, &view)).transpose()?;
         count += 1;
     }
     Ok(count)

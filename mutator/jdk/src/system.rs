@@ -6,6 +6,7 @@ use craton_heap::Cause;
 use craton_layout::LoaderKind;
 use craton_native::{NativeClass, exports, natives, string_array};
 use craton_runtime::{Handle, JavaResult, Thread, vm};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::array_copy::array_copy;
 
@@ -36,6 +37,14 @@ pub const VM: NativeClass = natives!("jdk/internal/misc/VM" {
     "latestUserDefinedLoader0" => latest_user_defined_loader,
     "getNanoTimeAdjustment" => nano_time_adjustment,
 });
+
+/// Servers rely on `java` doing this, as the soft limit is often 1024.
+pub fn raise_descriptor_limit() {
+    if vm().options.diagnostics.switch("MaxFDLimit") != Some(false) {
+        let maximum = getrlimit(Resource::Nofile).maximum;
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
+    }
+}
 
 fn free_memory(_: &Thread, _: Handle) -> i64 {
     let usage = vm().heap.usage();

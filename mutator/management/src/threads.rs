@@ -7,7 +7,7 @@ use craton_layout::BasicType;
 use craton_native::{NativeClass, element_array, natives};
 use craton_runtime::{Handle, JavaResult, Stalls, THREAD_COUNTS, TIMES_STALLS, Thread, Value, class};
 
-use crate::snapshot::{self, ThreadSnapshot, id_of};
+use crate::snapshot::{self, Query, ThreadSnapshot, id_of};
 
 pub static REPORTS_CPU_TIME: AtomicBool = AtomicBool::new(true);
 
@@ -40,10 +40,18 @@ fn threads_with_id(thread: &'static Thread, id: i64) -> impl Iterator<Item = &'s
 
 fn cpu_time<const CLOCK: i32>(thread: &'static Thread, id: i64) -> i64 {
     let target = if id == 0 { Some(thread) } else { thread.scope(|| threads_with_id(thread, id).next()) };
-    let Some(os_id) = target.map(|target| target.statistics.os_id.load(Relaxed)) else { return -1 };
+    target.map_or(-1, |target| read_clock(target, CLOCK))
+}
+
+pub fn cpu_nanos(thread: &Thread) -> i64 {
+    read_clock(thread, TOTAL_CLOCK)
+}
+
+fn read_clock(thread: &Thread, clock: i32) -> i64 {
+    let os_id = thread.statistics.os_id.load(Relaxed);
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: the pointer is valid.
-    let has_ended = os_id != 0 && unsafe { libc::clock_gettime(!os_id << 3 | CLOCK, &mut time) } != 0;
+    let has_ended = os_id != 0 && unsafe { libc::clock_gettime(!os_id << 3 | clock, &mut time) } != 0;
     if has_ended { -1 } else { time.tv_sec * 1_000_000_000 + time.tv_nsec }
 }
 
@@ -84,11 +92,11 @@ fn infos(
     synchronizers: bool,
     depth: i32,
 ) -> JavaResult<Vec<Option<Handle>>> {
-    let snapshots = snapshot::take(thread, usize::try_from(depth).unwrap_or(usize::MAX), synchronizers);
+    let query = Query { depth: usize::try_from(depth).unwrap_or(usize::MAX), with_synchronizers: synchronizers };
+    let ids = ids.map(Handle::to_vec::<i64>);
+    let snapshots = snapshot::take(thread, query, |each| ids.as_ref().is_none_or(|ids| ids.contains(&id_of(each))));
     let wanted: Vec<_> = match ids {
-        Some(ids) => {
-            ids.to_vec::<i64>().into_iter().map(|id| snapshots.iter().find(|each| id_of(each.object) == id)).collect()
-        }
+        Some(ids) => ids.into_iter().map(|id| snapshots.iter().find(|each| id_of(each.object) == id)).collect(),
         None => snapshots.iter().map(Some).collect(),
     };
     wanted.into_iter().map(|each| each.map(|each| new_info(thread, each, monitors)).transpose()).collect()
@@ -102,24 +110,25 @@ fn new_info(thread: &'static Thread, snapshot: &ThreadSnapshot, with_monitors: b
         thread.new_object_array(class!(thread, "java/lang/Object")?, &handles)
     };
     let millis = |stalls: &Stalls| if TIMES_STALLS.load(Relaxed) { stalls.nanos() / 1_000_000 } else { -1 };
+    let activity = &snapshot.activity;
     let is_native = snapshot.status & RUNNABLE != 0
         && !std::ptr::eq(snapshot.thread, thread)
-        && snapshot.frames.first().is_some_and(|frame| frame.method.is_native());
-    let monitors = if with_monitors { &snapshot.monitors[..] } else { &[] };
+        && activity.frames.first().is_some_and(|frame| frame.method.is_native());
+    let held = activity.owned_monitors().filter(|_| with_monitors);
+    let (monitors, depths): (Vec<_>, Vec<_>) = held.map(|it| (it.object, it.depth.map_or(-1, |at| at as i32))).unzip();
     let statistics = &snapshot.thread.statistics;
     let arguments = [
         snapshot.object.into(),
         Value::Int(snapshot.status | if is_native { IN_NATIVE } else { 0 }),
-        snapshot.obstacle.map(|obstacle| obstacle.object).into(),
-        snapshot.obstacle.and_then(|obstacle| obstacle.owner).into(),
+        activity.obstacle.map(|obstacle| obstacle.object).into(),
+        activity.obstacle.and_then(|obstacle| obstacle.owner).into(),
         statistics.blocked.count().into(),
         millis(&statistics.blocked).into(),
         statistics.waited.count().into(),
         millis(&statistics.waited).into(),
-        element_array(thread, &snapshot.frames)?.into(),
-        objects(monitors)?.into(),
-        // Frames do not record which locks they took, and -1 says so.
-        thread.new_primitive_array(BasicType::Int, &vec![-1i32; monitors.len()])?.into(),
+        element_array(thread, &activity.frames)?.into(),
+        objects(&monitors)?.into(),
+        thread.new_primitive_array(BasicType::Int, &depths)?.into(),
         objects(&snapshot.synchronizers)?.into(),
     ];
     let descriptor = "(Ljava/lang/Thread;ILjava/lang/Object;Ljava/lang/Thread;JJJJ[Ljava/lang/StackTraceElement;\
@@ -128,8 +137,8 @@ fn new_info(thread: &'static Thread, snapshot: &ThreadSnapshot, with_monitors: b
 }
 
 fn find_deadlocked(thread: &'static Thread, counts_synchronizers: bool) -> JavaResult<Handle> {
-    let snapshots = snapshot::take(thread, 0, false);
+    let snapshots = snapshot::take(thread, Query { depth: 0, with_synchronizers: false }, |_| true);
     let threads: Vec<_> =
-        snapshot::deadlocked(&snapshots, counts_synchronizers).iter().map(|each| Some(each.object)).collect();
+        snapshot::deadlocks(&snapshots, counts_synchronizers).iter().flatten().map(|each| Some(each.object)).collect();
     thread.new_object_array(class!(thread, "java/lang/Thread")?, &threads)
 }

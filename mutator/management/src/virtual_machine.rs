@@ -1,8 +1,8 @@
 //! The natives of `sun.management.VMManagementImpl`: counters of the whole VM, and which features it has.
 
-use std::sync::LazyLock;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::sync::{LazyLock, OnceLock};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use craton_layout::root;
 use craton_native::{NativeClass, natives};
@@ -13,6 +13,8 @@ use crate::threads::REPORTS_CPU_TIME;
 
 const CLASS: &str = "sun/management/VMManagementImpl";
 
+pub static COMPILE_TIME: OnceLock<fn() -> Duration> = OnceLock::new();
+
 pub const MANAGEMENT: NativeClass = natives!("sun/management/VMManagementImpl" {
     "initOptionalSupportFields" => declare_support,
     "isThreadContentionMonitoringEnabled" => |_: &Thread, _: Handle| TIMES_STALLS.load(Relaxed),
@@ -22,8 +24,9 @@ pub const MANAGEMENT: NativeClass = natives!("sun/management/VMManagementImpl" {
     "getVerboseGC" => |_: &Thread, _: Handle| vm().log(LogTopics::GC),
     "getTotalClassCount" => class_count,
     "getUnloadedClassCount" => |_: &Thread, _: Handle| vm().unloaded_classes() as i64,
+    "getTotalCompileTime" => |_: &Thread, _: Handle| COMPILE_TIME.get().map_or(0, |time| time().as_millis() as i64),
     "getProcessId" => |_: &Thread, _: Handle| std::process::id() as i32,
-    "getStartupTime" => |_: &Thread, _: Handle| *START_MILLIS,
+    "getStartupTime" => |_: &Thread, _: Handle| start_millis(),
     "getUptime0" => |_: &Thread, _: Handle| vm().started.elapsed().as_millis() as i64,
     "getTotalThreadCount" => |_: &Thread, _: Handle| THREAD_COUNTS.lock().started,
     "getLiveThreadCount" => |_: &Thread, _: Handle| THREAD_COUNTS.lock().live,
@@ -31,19 +34,36 @@ pub const MANAGEMENT: NativeClass = natives!("sun/management/VMManagementImpl" {
     "getPeakThreadCount" => |_: &Thread, _: Handle| THREAD_COUNTS.lock().peak,
 });
 
-static START_MILLIS: LazyLock<i64> = LazyLock::new(|| {
-    (SystemTime::now() - vm().started.elapsed()).duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as i64
+pub const CLASS_LOADING: NativeClass = natives!("sun/management/ClassLoadingImpl" {
+    "setVerboseClass" => |thread: &'static Thread, on: bool| keep_logging(thread, LogTopics::CLASS, on),
 });
+
+/// Since the epoch.
+pub fn start_millis() -> i64 {
+    static MILLIS: LazyLock<i64> = LazyLock::new(|| {
+        (SystemTime::now() - vm().started.elapsed()).duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as i64
+    });
+    *MILLIS
+}
+
+/// Refuses to change what is logged.
+pub fn keep_logging(thread: &'static Thread, topic: LogTopics, on: bool) -> JavaResult<()> {
+    let refusal = "Craton cannot change what it logs while it runs; use -verbose or --log";
+    if vm().log(topic) == on { Ok(()) } else { Err(thread.throw("java/lang/UnsupportedOperationException", refusal)) }
+}
 
 /// The other features stay `false`.
 fn declare_support(thread: &'static Thread) -> JavaResult<()> {
     let statics = Handle::mirror(class!(thread, CLASS)?);
     for offset in [
+        offset!(CLASS, "compTimeMonitoringSupport"),
         offset!(CLASS, "threadContentionMonitoringSupport"),
         offset!(CLASS, "currentThreadCpuTimeSupport"),
         offset!(CLASS, "otherThreadCpuTimeSupport"),
         offset!(CLASS, "objectMonitorUsageSupport"),
         offset!(CLASS, "synchronizerUsageSupport"),
+        offset!(CLASS, "gcNotificationSupport"),
+        offset!(CLASS, "remoteDiagnosticCommandsSupport"),
     ] {
         statics.set(offset, 1u8);
     }

@@ -12,7 +12,7 @@ mod stack_elements;
 pub use backtrace::{Backtrace, is_hidden};
 pub use direct::{Implementation, Native, NativeClass, NativeFunction, Outcome, Parameter, shape_of};
 pub use entry::{FromC, IntoC, JniEnv, JniObject, enter, enter_as_is, unsupported};
-pub use stack_elements::{describe_frame, element_array, keep_classes};
+pub use stack_elements::{describe_frame, element_array, keep_classes, module_label};
 
 use craton_bytecode::{MethodDescriptor, Parameters};
 use craton_layout::Method;

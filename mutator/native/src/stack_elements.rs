@@ -1,6 +1,6 @@
 //! Describes frames as `StackTraceElement`s.
 
-use craton_layout::Symbol;
+use craton_layout::{Class, Ptr, Symbol};
 use craton_runtime::{Activation, Handle, JavaResult, Thread, class, offset};
 
 const NATIVE_LINE: i32 = -2;
@@ -10,6 +10,13 @@ const UNKNOWN_LINE: i32 = -1;
 pub fn keep_classes(thread: &Thread, frames: &[Activation]) {
     let mortal = frames.iter().map(|frame| frame.method.class).filter(|class| class.is_unloadable());
     mortal.for_each(|class| _ = thread.mirror_if_loaded(class));
+}
+
+/// As dumps name the module of a class, or of an array's elements: `java.base@25`. `None` if it has no name.
+pub fn module_label(class: Ptr<Class>) -> Option<String> {
+    let module = class.base_element().module();
+    let name = module.name?;
+    Some(module.version.map_or_else(|| name.to_string(), |version| format!("{name}@{version}")))
 }
 
 /// A `StackTraceElement[]`. The classes of the frames are being kept.

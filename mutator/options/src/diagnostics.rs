@@ -22,6 +22,13 @@ pub struct DiagnosticOptions {
     pub starts_attach_listener: bool,
 }
 
+impl DiagnosticOptions {
+    /// `None` if it was not given.
+    pub fn switch(&self, name: &str) -> Option<bool> {
+        self.flags.iter().find(|flag| flag.0 == name).map(|flag| flag.1 == FlagValue::Switch(true))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum FlagValue {
     Switch(bool),

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use craton_layout::{ObjRef, Symbol};
 
-use crate::{Global, Handle, Thread, Value, offset, to_stderr, to_stdout, vm};
+use crate::{Global, Handle, Thread, Value, offset, to_stderr, vm};
 
 /// Proves that an exception is pending on the thread.
 #[derive(Debug)]
@@ -154,10 +154,7 @@ impl Thread {
 
     #[cold]
     pub fn out_of_memory(&self, what: &str) -> Thrown {
-        if vm().options.exit_on_out_of_memory {
-            to_stdout!("Terminating due to java.lang.OutOfMemoryError: {what}");
-            vm().halt(3);
-        }
+        vm().layers.monitoring.out_of_memory(self.immortal(), what);
         if self.is_reporting_full_heap.replace(true) {
             return self.throw_spare_memory_error();
         }

@@ -8,7 +8,7 @@ use std::time::Instant;
 use craton_abi::calls::Leaf;
 use craton_cache::Session;
 use craton_gpu_protocol::Kernel;
-use craton_heap::{Heap, HeapConfig, LARGEST_HEAP_BYTES};
+use craton_heap::{Cause, Heap, HeapConfig, LARGEST_HEAP_BYTES};
 use craton_jimage::{Image, ImageError};
 use craton_layout::profile::Trap;
 use craton_layout::{Bci, Class, Method, Ptr, mapping};
@@ -71,6 +71,15 @@ pub trait Agents: Sync {
     fn find_boot_class(&self, thread: &'static Thread, name: &[u8]) -> JavaResult<Option<Vec<u8>>>;
 }
 
+/// What the management beans and the flags for failures want to hear of.
+pub trait Monitoring: Sync {
+    /// Runs `collect` once. The world is stopped.
+    fn observe_pause(&self, cause: Cause, collect: &mut dyn FnMut());
+
+    /// The VM is about to throw an `OutOfMemoryError`. This allocates nothing in the heap.
+    fn out_of_memory(&self, thread: &'static Thread, what: &str);
+}
+
 /// Runs the loops that the compiler has made kernels of.
 pub trait Gpu: Sync {
     /// This must not reach a safepoint.
@@ -83,6 +92,7 @@ pub trait Gpu: Sync {
 pub struct Layers {
     pub gpu: &'static dyn Gpu,
     pub agents: &'static dyn Agents,
+    pub monitoring: &'static dyn Monitoring,
     pub natives: &'static dyn Natives,
     pub tiering: &'static dyn Tiering,
     /// The address of each leaf but `Leaf::RuntimeEntry`.
@@ -121,6 +131,10 @@ static VM: OnceLock<Vm> = OnceLock::new();
 #[inline]
 pub fn vm() -> &'static Vm {
     VM.get().expect("the VM has started")
+}
+
+pub(crate) fn if_started() -> Option<&'static Vm> {
+    VM.get()
 }
 
 impl Vm {

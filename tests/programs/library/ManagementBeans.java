@@ -50,11 +50,13 @@ public class ManagementBeans {
         Show.value("cpu time", threads.getCurrentThreadCpuTime() > 0);
         Show.value("no such thread", threads.getThreadCpuTime(1 << 30) + " " + threads.getThreadInfo(1 << 30));
 
+        CompilationMXBean compiler = ManagementFactory.getCompilationMXBean();
         long before = collections();
         System.gc();
         Show.value("counted", collections() > before);
         Show.value("heap", ManagementFactory.getMemoryMXBean().getHeapMemoryUsage().getMax() == Runtime.getRuntime().maxMemory());
         Show.value("pools", ManagementFactory.getMemoryPoolMXBeans().stream().allMatch(p -> p.getPeakUsage().getUsed() >= 0));
+        Show.value("compile time", compiler == null || compiler.getTotalCompilationTime() >= 0);
         Show.value("pid", ManagementFactory.getRuntimeMXBean().getPid() == ProcessHandle.current().pid());
 
         var diagnostic = ManagementFactory.getPlatformMXBean(HotSpotDiagnosticMXBean.class);

@@ -121,6 +121,7 @@ impl Thread {
     fn define_as_given(&self, definition: &Definition<'_>) -> JavaResult<(Ptr<Class>, bool)> {
         let &Definition { loader, hidden, .. } = definition;
         self.check_metadata_room(definition.bytes.len())?;
+        self.check_class_limit(loader, definition.bytes.len())?;
         let is_from_image =
             loader.kind != LoaderKind::Other && definition.source.is_some_and(|source| source.starts_with("jrt:/"));
         let options = ParseOptions {

@@ -6,6 +6,7 @@ mod constraints;
 mod definition;
 mod dynamic;
 mod initialization;
+mod limit;
 mod linking;
 mod loading;
 mod members;

@@ -3,17 +3,53 @@
 //! The state may be corrupt, so each line is written as soon as it is known.
 
 use std::backtrace::Backtrace;
+use std::fmt::Display;
+use std::fs::File;
+use std::io::Write;
+use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use craton_abi::calls::Stub;
 use craton_layout::Arena;
 use craton_layout::address_map::CODE;
+use craton_options::with_process_id;
 
 use super::frames::{Frame, FrameKind};
 use crate::code::table_entry;
-use crate::{Thread, to_stderr, vm};
+use crate::{Thread, to_stderr, to_stdout, vm};
 
 const MAX_FRAMES: usize = 40;
+
+macro_rules! report {
+    ($($format:tt)*) => { write_line(format_args!($($format)*)) };
+}
+
+/// To the standard error, and to the file of `-XX:ErrorFile`.
+fn write_line(line: std::fmt::Arguments<'_>) {
+    to_stderr!("{line}");
+    if let Some(path) = crate::vm::if_started().and_then(|vm| vm.options.diagnostics.error_file.as_ref()) {
+        let file = File::options().create(true).append(true).open(with_process_id(path));
+        let _ = file.and_then(|mut file| writeln!(file, "{line}"));
+    }
+}
+
+/// Runs the commands that `flag` has given, one after the other.
+pub fn run_shell_commands(flag: &str, commands: &[String]) {
+    for given in commands {
+        let command = with_process_id(given);
+        to_stdout!("# -XX:{flag}=\"{given}\"\n#   Executing /bin/sh -c \"{command}\"...");
+        if let Err(error) = Command::new("/bin/sh").arg("-c").arg(command).status() {
+            to_stdout!("# The command has not run: {error}");
+        }
+    }
+}
+
+/// Ends the process as a crash does, because the user has asked for that.
+pub fn fatal_error(reason: impl Display) -> ! {
+    report!("# A fatal error has been detected by Craton: {reason}");
+    begin_report();
+    finish_report()
+}
 
 /// Lets the first report through; a second means that reporting has failed too.
 fn begin_report() {
@@ -25,20 +61,20 @@ fn begin_report() {
 
 pub(super) fn report_panics() {
     std::panic::set_hook(Box::new(|panic| {
-        to_stderr!("# A fatal error has been detected by Craton: {panic}");
+        report!("# A fatal error has been detected by Craton: {panic}");
         begin_report();
-        to_stderr!("# Native frames:\n{}", Backtrace::force_capture());
+        report!("# Native frames:\n{}", Backtrace::force_capture());
         finish_report();
     }));
 }
 
 pub(super) fn report_fault(signal: i32, address: usize, pc: usize, sp: usize) -> ! {
-    to_stderr!("# A fatal error has been detected by Craton: signal {signal} at pc={pc:#x}, address={address:#x}");
+    report!("# A fatal error has been detected by Craton: signal {signal} at pc={pc:#x}, address={address:#x}");
     begin_report();
     if CODE.contains(&pc) {
         report_generated_frames(pc, sp);
     } else {
-        to_stderr!("# Native frames:\n{}", Backtrace::force_capture());
+        report!("# Native frames:\n{}", Backtrace::force_capture());
     }
     finish_report()
 }
@@ -48,9 +84,9 @@ fn report_generated_frames(pc: usize, sp: usize) {
     match vm().code.find(pc) {
         Some(code) => {
             let tier = code.optimized().map_or("baseline", |_| "optimized");
-            to_stderr!("# In {} [{tier}] at offset {:#x}", code.method, pc as u32 - code.start);
+            report!("# In {} [{tier}] at offset {:#x}", code.method, pc as u32 - code.start);
         }
-        None => to_stderr!("# In {}", vm().code.shared_name(pc).unwrap_or("an intrinsic")),
+        None => report!("# In {}", vm().code.shared_name(pc).unwrap_or("an intrinsic")),
     }
     // SAFETY: the search ends at the return address of `Stub::CallJava` at the latest, so it stays on the stack.
     let word = |address: usize| unsafe { *(address as *const usize) };
@@ -78,14 +114,15 @@ fn report_frames(frames: impl Iterator<Item = Frame>) {
             FrameKind::Standard { .. } => "baseline",
             FrameKind::Optimized(_) => "optimized",
         };
-        frame.activations().for_each(|at| to_stderr!("#   {} at bci {} [{tier}]", at.method, at.bci));
+        frame.activations().for_each(|at| report!("#   {} at bci {} [{tier}]", at.method, at.bci));
     }
 }
 
 fn finish_report() -> ! {
     if let Some(thread) = Thread::current() {
-        to_stderr!("# Java frames, from the latest runtime call:");
+        report!("# Java frames, from the latest runtime call:");
         report_frames(thread.frames());
     }
+    crate::vm::if_started().inspect(|vm| run_shell_commands("OnError", &vm.options.diagnostics.on_error));
     std::process::abort()
 }

@@ -143,6 +143,21 @@ impl Thread {
         Reader { thread: self, frame, optimized, materialized: FxHashMap::default() }.read(lock).ok()?.handle()
     }
 
+    /// `None` if the slot is dead, or holds an object that the code has not allocated.
+    pub(super) fn recorded_value(
+        &self,
+        frame: &Frame,
+        optimized: Optimized,
+        scope: &Scope,
+        slot: Slot,
+    ) -> Option<Value> {
+        match values_of(optimized, scope).iter().find(|entry| entry.slot == slot)?.value {
+            Recorded::Virtual(_) => None,
+            Recorded::General(..) | Recorded::Float(..) if frame.registers.is_none() => None,
+            value => Reader { thread: self, frame, optimized, materialized: FxHashMap::default() }.read(value).ok(),
+        }
+    }
+
     fn report_exit(&self, optimized: Optimized, trap: Option<Trap>) {
         let Optimized { code, .. } = optimized;
         let scope = optimized.scopes().next().expect("the site has a scope");

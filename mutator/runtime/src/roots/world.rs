@@ -6,7 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use craton_abi::thread::HeapLocal;
 use craton_heap::{Cause, World};
-use craton_layout::{ObjRef, root};
+use craton_layout::object::REFERENT_OFFSET;
+use craton_layout::{ObjRef, Shape, root};
 use parking_lot::{Condvar, Mutex};
 use rustc_hash::FxHashMap;
 
@@ -88,7 +89,7 @@ impl Thread {
         let collect = |threads: &[&'static Thread]| {
             let mut pending = PENDING.lock();
             let mut world = Stopped { threads, pending: *pending };
-            vm().heap.collect(cause, &mut world);
+            vm().layers.monitoring.observe_pause(cause, &mut || vm().heap.collect(cause, &mut world));
             *pending = world.pending;
             if world.pending != 0 {
                 PENDING_ADDED.notify_all();
@@ -97,19 +98,30 @@ impl Thread {
         self.stop_the_world_if(is_needed, collect).inspect(|()| reclamation::after_pause()).is_some()
     }
 
-    /// Visits each strongly reachable object once. `threads` are all threads, and they are stopped.
-    pub fn for_each_reachable(&self, threads: &[&'static Thread], mut visit: impl FnMut(ObjRef)) {
-        let mut unvisited: Vec<u32> = root().classes().map(|class| class.mirror().compressed()).collect();
-        Stopped { threads, pending: 0 }.visit_roots(&mut |&mut reference| unvisited.push(reference));
+    /// Visits each reachable object once, however weakly, and tells whether it is a root that neither a class nor an
+    /// earlier root leads to. `threads` are all threads, and they are stopped.
+    pub fn for_each_reachable(&self, threads: &[&'static Thread], mut visit: impl FnMut(ObjRef, bool)) {
+        let mut roots: Vec<u32> = root().classes().map(|class| class.mirror().compressed()).collect();
+        Stopped { threads, pending: *PENDING.lock() }.visit_roots(&mut |&mut reference| roots.push(reference));
         // One bit for each reference, in words that exist only where objects do.
         let mut seen = FxHashMap::<u32, u64>::default();
-        while let Some(reference) = unvisited.pop() {
+        let mut if_new = |reference: u32| {
+            let object = ObjRef::from_compressed(reference)?;
             let (word, bit) = (seen.entry(reference / 64).or_default(), 1 << (reference % 64));
-            if let Some(object) = ObjRef::from_compressed(reference).filter(|_| *word & bit == 0) {
-                *word |= bit;
+            (std::mem::replace(word, *word | bit) & bit == 0).then_some(object)
+        };
+        let mut unvisited = Vec::new();
+        for root in roots {
+            unvisited.extend(if_new(root));
+            while let Some(object) = unvisited.pop() {
                 // SAFETY: nothing moves or changes while the world is stopped.
-                unsafe { object.for_each_slot(&object.class(), |slot| unvisited.push(*slot)) };
-                visit(object);
+                unsafe {
+                    object.for_each_slot(&object.class(), |slot| unvisited.extend(if_new(*slot)));
+                    if object.class().shape == Shape::Reference {
+                        unvisited.extend(if_new(*object.at(REFERENT_OFFSET as usize)));
+                    }
+                }
+                visit(object, object.compressed() == root);
             }
         }
     }
