@@ -5,41 +5,64 @@
 
 use std::ffi::{CStr, CString, c_void};
 use std::fmt::Write;
-use std::ptr::null_mut;
+use std::ops::Range;
+use std::ptr::{null, null_mut};
+use std::time::Duration;
 
-use craton_gpu_protocol::{BLOCK_THREADS, ENTRY, Transfer};
+use craton_gpu_protocol::{BLOCK_THREADS, ENTRY};
 use cudarc::driver::sys::{self, CUresult};
 use memmap2::MmapRaw;
 
-#[derive(Clone, Copy, Debug)]
+/// `CONTAINED`, `TENSOR_MEMORY_LEAK`, `MPS_CLIENT_TERMINATED` and `EXTERNAL_DEVICE`, which the bindings of the oldest
+/// supported driver do not all name.
+const NEWER_STICKY_ERRORS: [u32; 4] = [226, 721, 810, 911];
+
+#[derive(Clone, Copy)]
 pub struct Error(CUresult);
 
 impl Error {
     /// Whether the driver documents that the process can make no further use of the device.
     pub fn is_sticky(self) -> bool {
         use CUresult::*;
-        matches!(
-            self.0,
-            CUDA_ERROR_ILLEGAL_ADDRESS
-                | CUDA_ERROR_LAUNCH_TIMEOUT
-                | CUDA_ERROR_ASSERT
-                | CUDA_ERROR_HARDWARE_STACK_ERROR
-                | CUDA_ERROR_ILLEGAL_INSTRUCTION
-                | CUDA_ERROR_MISALIGNED_ADDRESS
-                | CUDA_ERROR_INVALID_ADDRESS_SPACE
-                | CUDA_ERROR_INVALID_PC
-                | CUDA_ERROR_LAUNCH_FAILED
-                | CUDA_ERROR_ECC_UNCORRECTABLE
-                | CUDA_ERROR_UNKNOWN
-        )
+        let known = [
+            CUDA_ERROR_ILLEGAL_ADDRESS,
+            CUDA_ERROR_LAUNCH_TIMEOUT,
+            CUDA_ERROR_ASSERT,
+            CUDA_ERROR_HARDWARE_STACK_ERROR,
+            CUDA_ERROR_ILLEGAL_INSTRUCTION,
+            CUDA_ERROR_MISALIGNED_ADDRESS,
+            CUDA_ERROR_INVALID_ADDRESS_SPACE,
+            CUDA_ERROR_INVALID_PC,
+            CUDA_ERROR_LAUNCH_FAILED,
+            CUDA_ERROR_ECC_UNCORRECTABLE,
+            CUDA_ERROR_UNKNOWN,
+        ];
+        known.map(|error| error as u32).iter().chain(&NEWER_STICKY_ERRORS).any(|&code| code == self.0 as u32)
+    }
+
+    pub fn is_out_of_memory(self) -> bool {
+        self.0 == CUresult::CUDA_ERROR_OUT_OF_MEMORY
     }
 }
 
 impl std::fmt::Display for Error {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{:?}", self.0)
+        let mut name = null();
+        // SAFETY: it only writes its last argument, which is then null or a static string.
+        match unsafe { check(sys::cuGetErrorName(self.0, &mut name)).map(|()| CStr::from_ptr(name)) } {
+            Ok(name) => write!(f, "{}", name.to_string_lossy()),
+            Err(_) => write!(f, "error {}", self.0 as u32),
+        }
     }
 }
+
+impl std::fmt::Debug for Error {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{self}")
+    }
+}
+
+impl std::error::Error for Error {}
 
 fn check(result: CUresult) -> Result<(), Error> {
     if result == CUresult::CUDA_SUCCESS { Ok(()) } else { Err(Error(result)) }
@@ -139,15 +162,17 @@ pub struct Block {
 }
 
 impl Block {
-    /// The driver does not clear memory, which another VM may have used, so this does.
-    pub fn zeroed(bytes: usize, stream: &Stream) -> Result<Self, Error> {
+    /// It holds whatever an earlier user has left there.
+    pub fn new(bytes: usize) -> Result<Self, Error> {
         let mut address = 0;
         // SAFETY: it only writes its first argument.
-        check(unsafe { sys::cuMemAlloc_v2(&mut address, bytes) })?;
-        let block = Self { address, bytes };
-        // SAFETY: the range is the block.
-        check(unsafe { sys::cuMemsetD8Async(address, 0, bytes, stream.0) })?;
-        stream.finish().map(|()| block)
+        check(unsafe { sys::cuMemAlloc_v2(&mut address, bytes) }).map(|()| Self { address, bytes })
+    }
+
+    pub fn clear(&self, stream: &Stream) -> Result<(), Error> {
+        // SAFETY: the range is the block, which outlives the wait.
+        check(unsafe { sys::cuMemsetD8Async(self.address, 0, self.bytes, stream.0) })?;
+        stream.finish()
     }
 }
 
@@ -158,30 +183,67 @@ impl Drop for Block {
     }
 }
 
-/// Memory shared with a VM. Copies overlap kernels only if it is pinned, but are right either way.
-pub struct Staging {
+/// Memory shared with a VM. Copies overlap kernels only where it is pinned, but are right either way.
+pub struct HostMemory {
     map: MmapRaw,
-    is_pinned: bool,
+    /// The offset of each pinned range.
+    pinned: Vec<usize>,
 }
 
-impl Staging {
+impl HostMemory {
     pub fn new(map: MmapRaw) -> Self {
-        // SAFETY: the range stays mapped until `drop` has unregistered it.
-        let is_pinned = check(unsafe { sys::cuMemHostRegister_v2(map.as_mut_ptr().cast(), map.len(), 0) }).is_ok();
-        Self { map, is_pinned }
+        Self { map, pinned: Vec::new() }
     }
 
     pub fn bytes(&self) -> usize {
         self.map.len()
     }
+
+    /// A copy must lie inside the range or outside it. A device may lack the means to pin what is read-only.
+    pub fn pin(&mut self, range: Range<usize>, is_read_only: bool) -> Result<(), Error> {
+        assert!(range.end <= self.bytes());
+        let start = self.map.as_mut_ptr().wrapping_add(range.start);
+        let flags = if is_read_only { sys::CU_MEMHOSTREGISTER_READ_ONLY } else { 0 };
+        // SAFETY: the range stays mapped until `drop` has unregistered it.
+        check(unsafe { sys::cuMemHostRegister_v2(start.cast(), range.len(), flags) })?;
+        self.pinned.push(range.start);
+        Ok(())
+    }
 }
 
-impl Drop for Staging {
+impl Drop for HostMemory {
     fn drop(&mut self) {
-        if self.is_pinned {
-            // SAFETY: that is the registered address, and copies have been waited for.
-            unsafe { sys::cuMemHostUnregister(self.map.as_mut_ptr().cast()) };
+        for &offset in &self.pinned {
+            // SAFETY: that is a registered address, and copies have been waited for.
+            unsafe { sys::cuMemHostUnregister(self.map.as_mut_ptr().wrapping_add(offset).cast()) };
         }
+    }
+}
+
+/// A point in the work of a stream, with its time.
+pub struct Event(sys::CUevent);
+
+impl Event {
+    pub fn new() -> Result<Self, Error> {
+        let mut event = null_mut();
+        // SAFETY: it only writes its first argument.
+        check(unsafe { sys::cuEventCreate(&mut event, sys::CUevent_flags::CU_EVENT_DEFAULT as u32) })?;
+        Ok(Self(event))
+    }
+
+    /// The streams have passed both. It is zero if `earlier` is not.
+    pub fn since(&self, earlier: &Event) -> Result<Duration, Error> {
+        let mut millis = 0.0;
+        // SAFETY: it only writes its first argument.
+        check(unsafe { sys::cuEventElapsedTime(&mut millis, earlier.0, self.0) })?;
+        Ok(Duration::try_from_secs_f32(millis / 1000.0).unwrap_or_default())
+    }
+}
+
+impl Drop for Event {
+    fn drop(&mut self) {
+        // SAFETY: the event is owned.
+        unsafe { sys::cuEventDestroy_v2(self.0) };
     }
 }
 
@@ -196,33 +258,36 @@ impl Stream {
     }
 
     /// # Safety
-    /// The transfer lies inside both memories, which live until the stream has finished.
-    pub unsafe fn upload(&self, transfer: &Transfer, staging: &Staging, block: &Block) -> Result<(), Error> {
-        let (from, to) = (staging.map.as_ptr().wrapping_add(transfer.staging), block.address + transfer.block as u64);
+    /// The range of `host`, and as many bytes at the device's address, live until the stream has finished.
+    pub unsafe fn upload(&self, host: &HostMemory, range: Range<usize>, to: u64) -> Result<(), Error> {
+        let from = host.map.as_ptr().wrapping_add(range.start);
         // SAFETY: the caller's promise.
-        check(unsafe { sys::cuMemcpyHtoDAsync_v2(to, from.cast(), transfer.bytes, self.0) })
+        check(unsafe { sys::cuMemcpyHtoDAsync_v2(to, from.cast(), range.len(), self.0) })
     }
 
     /// # Safety
-    /// As for `upload`.
-    pub unsafe fn download(&self, transfer: &Transfer, staging: &Staging, block: &Block) -> Result<(), Error> {
-        let to = staging.map.as_mut_ptr().wrapping_add(transfer.staging);
+    /// As for `upload`, and `host` is writable.
+    pub unsafe fn download(&self, host: &HostMemory, range: Range<usize>, from: u64) -> Result<(), Error> {
+        let to = host.map.as_mut_ptr().wrapping_add(range.start);
         // SAFETY: the caller's promise.
-        check(unsafe {
-            sys::cuMemcpyDtoHAsync_v2(to.cast(), block.address + transfer.block as u64, transfer.bytes, self.0)
-        })
+        check(unsafe { sys::cuMemcpyDtoHAsync_v2(to.cast(), from, range.len(), self.0) })
     }
 
-    pub fn launch(&self, function: Function, threads: u32, arguments: &mut [u64]) -> Result<(), Error> {
+    pub fn launch(&self, function: Function, blocks: u32, arguments: &mut [u64]) -> Result<(), Error> {
         if arguments.len() != function.parameters {
             return Err(Error(CUresult::CUDA_ERROR_INVALID_VALUE));
         }
         let mut places: Vec<*mut c_void> = arguments.iter_mut().map(|it| std::ptr::from_mut(it).cast()).collect();
-        let (blocks, places) = (threads.div_ceil(BLOCK_THREADS), places.as_mut_ptr());
+        let places = places.as_mut_ptr();
         // SAFETY: there are 8 bytes for each parameter, which the driver copies before it returns.
         check(unsafe {
             sys::cuLaunchKernel(function.handle, blocks, 1, 1, BLOCK_THREADS, 1, 1, 0, self.0, places, null_mut())
         })
+    }
+
+    pub fn record(&self, event: &Event) -> Result<(), Error> {
+        // SAFETY: both are owned, and belong to the one context.
+        check(unsafe { sys::cuEventRecord(event.0, self.0) })
     }
 
     pub fn finish(&self) -> Result<(), Error> {

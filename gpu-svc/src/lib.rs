@@ -1,10 +1,13 @@
 //! `craton-gpu`: the one process of a user that talks to the CUDA driver. Each connection has a thread of its own.
 //!
 //! Invariant: the broker holds nothing that a VM cannot send again, so its answer to a poisoned or stuck device is to
-//! end.
+//! give way to a new broker.
 
-mod driver;
+mod bans;
+pub mod driver;
+mod heap;
 mod launch;
+mod reaper;
 mod registry;
 mod session;
 mod turns;
@@ -14,15 +17,19 @@ use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixListener;
 use std::process::ExitCode;
-use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Once, OnceLock};
 use std::time::{Duration, Instant};
 
 use anyhow::bail;
-use craton_gpu_protocol::{BROKER_NAME, Connection, Reply, Request};
+use craton_cache::build_identity;
+use craton_gpu_protocol::{BROKER_NAME, Connection, Reply, Request, socket_name};
 pub use driver::has_driver;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
+use crate::bans::Bans;
 use crate::driver::Device;
+use crate::reaper::Reaper;
 use crate::registry::Registry;
 use crate::turns::Turns;
 
@@ -30,11 +37,35 @@ use crate::turns::Turns;
 const IDLE_LIMIT: Duration = Duration::from_secs(10);
 const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 250_000_000 };
 
-#[derive(Default)]
 struct Broker {
     device: OnceLock<Result<Device, String>>,
     registry: Registry,
     turns: Turns,
+    reaper: Reaper,
+    bans: Bans,
+    /// New connections are left to the successor.
+    is_ending: AtomicBool,
+}
+
+impl Broker {
+    /// The first call opens it, and starts the reaper.
+    fn device(&'static self) -> Result<&'static Device, String> {
+        static REAPER: Once = Once::new();
+        let device = self.device.get_or_init(Device::open).as_ref().map_err(String::clone)?;
+        REAPER.call_once(|| _ = std::thread::Builder::new().name("reaper".into()).spawn(|| self.reaper.run(device)));
+        Ok(device)
+    }
+
+    /// Ends a broker whose device is poisoned or stuck. A launch that was alone on it is to blame, and is banned;
+    /// `farewell` is told whether there was one.
+    fn give_way(&self, farewell: impl FnOnce(bool)) -> ! {
+        self.is_ending.store(true, Relaxed);
+        let suspects = self.registry.launches_under_way();
+        let culprit = suspects.first().filter(|_| suspects.len() == 1);
+        self.bans.hand_over(culprit.map(|launch| &*launch.module));
+        farewell(culprit.is_some());
+        end(1)
+    }
 }
 
 /// Runs this process as the broker, if its `argv[0]` says so. The caller must not have started a thread.
@@ -72,10 +103,15 @@ fn end(status: i32) -> ! {
 
 fn serve() -> io::Result<()> {
     let listener = UnixListener::from(io::stdin().as_fd().try_clone_to_owned()?);
-    let broker: &Broker = Box::leak(Box::default());
+    let (device, registry, turns, reaper, is_ending) = Default::default();
+    let broker = &*Box::leak(Box::new(Broker { device, registry, turns, reaper, bans: Bans::inherited(), is_ending }));
     let mut last_used = Instant::now();
     loop {
-        if poll(&mut [PollFd::new(&listener, PollFlags::IN)], Some(&TICK)) == Ok(1) {
+        let is_called = poll(&mut [PollFd::new(&listener, PollFlags::IN)], Some(&TICK)) == Ok(1);
+        while broker.is_ending.load(Relaxed) {
+            std::thread::park();
+        }
+        if is_called {
             if let Ok(connection) = Connection::over(listener.accept()?.0) {
                 let client = broker.registry.add_client(connection.peer);
                 // If no thread starts, the connection closes and the VM uses the CPU.
@@ -86,8 +122,8 @@ fn serve() -> io::Result<()> {
         {
             return Ok(());
         }
-        if broker.registry.has_overdue_launch() {
-            return Err(io::ErrorKind::TimedOut.into());
+        if broker.registry.launches_under_way().iter().any(|launch| launch.deadline < Instant::now()) {
+            broker.give_way(|_| ());
         }
         if !broker.registry.is_empty() {
             last_used = Instant::now();
@@ -97,7 +133,7 @@ fn serve() -> io::Result<()> {
 
 /// The text of `craton gpu status`. It starts no broker.
 pub fn status() -> anyhow::Result<String> {
-    let connection = match Connection::to_broker() {
+    let connection = match Connection::to_broker(&socket_name(build_identity())) {
         Err(error) if error.kind() == io::ErrorKind::ConnectionRefused => {
             let devices = Device::list().unwrap_or_else(|reason| format!("no device: {reason}\n"));
             return Ok(format!("no broker is running\n{devices}"));

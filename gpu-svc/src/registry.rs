@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 use std::fmt::Write;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
+use craton_gpu_protocol::Digest;
 use parking_lot::Mutex;
 
 use crate::driver::{Error, Function};
@@ -13,34 +14,56 @@ use crate::driver::{Error, Function};
 #[derive(Default)]
 pub struct Registry {
     clients: Mutex<Vec<Weak<Client>>>,
-    /// By their PTX.
-    modules: Mutex<HashMap<String, Arc<Module>>>,
+    clients_added: AtomicU64,
+    /// By their source and their PTX.
+    modules: Mutex<HashMap<(String, String), Arc<Module>>>,
 }
+
+/// Unlike a pid, it is never reused.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct ClientId(u64);
 
 /// One connection; it is registered until it is dropped.
 pub struct Client {
+    pub id: ClientId,
     pub pid: i32,
     pub usage: Mutex<Usage>,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 pub struct Usage {
     pub launches: u64,
-    pub device_bytes: usize,
     pub staging_bytes: usize,
-    /// When the launch that is under way counts as stuck.
-    pub deadline: Option<Instant>,
+    pub running: Option<Running>,
+}
+
+/// A launch that is under way.
+#[derive(Clone)]
+pub struct Running {
+    pub module: Arc<Module>,
+    pub device_bytes: usize,
+    /// When it counts as stuck.
+    pub deadline: Instant,
 }
 
 pub struct Module {
-    source: String,
+    pub source: String,
+    pub digest: Digest,
     function: Mutex<Option<Function>>,
-    pub launches: AtomicU64,
+    pub history: Mutex<History>,
+}
+
+#[derive(Default)]
+pub struct History {
+    pub launches: u64,
+    /// Of the last launch: the time in kernels if that was measured, and the bytes that went up and came down.
+    pub last: (Option<Duration>, usize, usize),
 }
 
 impl Registry {
     pub fn add_client(&self, pid: i32) -> Arc<Client> {
-        let client = Arc::new(Client { pid, usage: Mutex::default() });
+        let id = ClientId(self.clients_added.fetch_add(1, Relaxed));
+        let client = Arc::new(Client { id, pid, usage: Mutex::default() });
         self.clients.lock().push(Arc::downgrade(&client));
         client
     }
@@ -48,25 +71,22 @@ impl Registry {
     fn usages(&self) -> Vec<(i32, Usage)> {
         let mut clients = self.clients.lock();
         clients.retain(|client| client.strong_count() > 0);
-        clients.iter().filter_map(Weak::upgrade).map(|client| (client.pid, *client.usage.lock())).collect()
+        clients.iter().filter_map(Weak::upgrade).map(|client| (client.pid, client.usage.lock().clone())).collect()
     }
 
     pub fn is_empty(&self) -> bool {
         self.usages().is_empty()
     }
 
-    pub fn launches_under_way(&self) -> usize {
-        self.usages().iter().filter(|(_, usage)| usage.deadline.is_some()).count()
-    }
-
-    pub fn has_overdue_launch(&self) -> bool {
-        self.usages().iter().any(|(_, usage)| usage.deadline.is_some_and(|deadline| deadline < Instant::now()))
+    pub fn launches_under_way(&self) -> Vec<Running> {
+        self.usages().into_iter().filter_map(|(_, usage)| usage.running).collect()
     }
 
     /// Only those who want the same module wait while the driver compiles it.
-    pub fn load(&self, ptx: &str, source: String) -> Result<(Arc<Module>, Function), Error> {
-        let unloaded = || Arc::new(Module { source, function: Mutex::default(), launches: AtomicU64::new(0) });
-        let module = Arc::clone(self.modules.lock().entry(ptx.into()).or_insert_with(unloaded));
+    pub fn load(&self, ptx: &str, source: String, digest: Digest) -> Result<(Arc<Module>, Function), Error> {
+        let key = (source.clone(), ptx.into());
+        let unloaded = || Arc::new(Module { source, digest, function: Mutex::default(), history: Mutex::default() });
+        let module = Arc::clone(self.modules.lock().entry(key).or_insert_with(unloaded));
         let mut loaded = module.function.lock();
         let function = loaded.map_or_else(|| Function::load(ptx), Ok)?;
         *loaded = Some(function);
@@ -76,21 +96,36 @@ impl Registry {
 
     /// A line for each VM and each kernel.
     pub fn describe(&self) -> String {
-        let mut machines = BTreeMap::<i32, Usage>::new();
+        let mut machines = BTreeMap::<i32, Vec<Usage>>::new();
         for (pid, usage) in self.usages().into_iter().filter(|(_, usage)| usage.staging_bytes > 0) {
-            let sum = machines.entry(pid).or_default();
-            sum.launches += usage.launches;
-            sum.device_bytes += usage.device_bytes;
-            sum.staging_bytes += usage.staging_bytes;
+            machines.entry(pid).or_default().push(usage);
         }
         let mut text = String::new();
-        for (pid, Usage { launches, device_bytes, staging_bytes, .. }) in machines {
-            let (device, staging) = (device_bytes >> 10, staging_bytes >> 10);
-            let _ = writeln!(text, "vm {pid}: {launches} launches, {device} KiB on the device, {staging} KiB staged");
+        for (pid, usages) in machines {
+            let running = || usages.iter().filter_map(|usage| usage.running.as_ref());
+            let launches: u64 = usages.iter().map(|usage| usage.launches).sum();
+            let device = running().map(|launch| launch.device_bytes).sum::<usize>() >> 10;
+            let staging = usages.iter().map(|usage| usage.staging_bytes).sum::<usize>() >> 10;
+            let running = running().count();
+            let _ = writeln!(
+                text,
+                "vm {pid}: {launches} launches, {running} running, {device} KiB on the device, {staging} KiB staged"
+            );
         }
-        let describe = |it: &Arc<Module>| format!("kernel {}: {} launches\n", it.source, it.launches.load(Relaxed));
-        let mut kernels: Vec<_> = self.modules.lock().values().map(describe).collect();
+        let mut kernels: Vec<_> = self.modules.lock().values().map(|module| module.describe()).collect();
         kernels.sort();
         text + &kernels.concat()
+    }
+}
+
+impl Module {
+    fn describe(&self) -> String {
+        let History { launches, last: (busy, up, down) } = *self.history.lock();
+        let mut text = format!("kernel {}: {launches} launches", self.source);
+        if launches > 0 {
+            text += &format!("; the last: {up} bytes up, {down} bytes down");
+            text.extend(busy.map(|busy| format!(", {} us in kernels", busy.as_micros())));
+        }
+        text + "\n"
     }
 }

@@ -1,32 +1,34 @@
-//! Serves one connection, with its own streams and memory.
+//! Serves one connection, with its own streams and its views of the VM's memory.
 //!
 //! Invariant: nothing that a client sends makes a copy leave that client's memory. A bad message closes the connection.
 
+use std::fs::File;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use craton_gpu_protocol::{Connection, KernelId, LANES, Launch, Reply, Request};
+use craton_cache::build_identity;
+use craton_gpu_protocol::{Connection, Digest, Host, KernelId, LANES, Launch, Reply, Request, socket_name};
 use memmap2::MmapRaw;
 use rustix::fs::{SealFlags, fcntl_get_seals};
 
 use crate::Broker;
-use crate::driver::{Block, Device, Error, Function, Staging, Stream};
+use crate::driver::{Device, Error, Event, Function, HostMemory, Stream};
+use crate::heap::HeapView;
 use crate::launch::{self, Resources};
-use crate::registry::{Client, Module};
-
-/// Device memory is kept for the next launch, but no longer than this.
-const KEEPING: Duration = Duration::from_secs(5);
+use crate::reaper::KEEPING;
+use crate::registry::{Client, Module, Running};
 
 struct Session<'a> {
     broker: &'a Broker,
     client: &'a Client,
     kernels: Vec<(Arc<Module>, Function)>,
     streams: Option<[Stream; LANES]>,
-    staging: Option<Staging>,
-    block: Option<Block>,
+    events: Vec<Event>,
+    staging: Option<HostMemory>,
+    heap_file: Option<File>,
+    heap: Option<HeapView>,
 }
 
 enum Failure {
@@ -40,16 +42,15 @@ impl From<Error> for Failure {
     }
 }
 
-pub fn serve(broker: &Broker, connection: &Connection, client: &Client) -> io::Result<()> {
+pub fn serve(broker: &'static Broker, connection: &Connection, client: &Client) -> io::Result<()> {
     connection.set_patience(KEEPING)?;
-    let device = broker.device.get_or_init(Device::open).as_ref().map_err(String::clone);
-    let entered = device.and_then(|device| device.enter().map_err(|error| error.to_string()));
-    let mut session = Session { broker, client, kernels: Vec::new(), streams: None, staging: None, block: None };
+    let entered = broker.device().and_then(|device| device.enter().map_err(|error| error.to_string()));
+    let (kernels, streams, events, staging, heap_file, heap) = Default::default();
+    let mut session = Session { broker, client, kernels, streams, events, staging, heap_file, heap };
     loop {
         let (request, descriptor) = match connection.receive() {
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
-                session.block = None;
-                client.usage.lock().device_bytes = 0;
+                session.unpin_heap();
                 continue;
             }
             received => received?,
@@ -61,72 +62,125 @@ pub fn serve(broker: &Broker, connection: &Connection, client: &Client) -> io::R
         let reply = match session.answer(request, descriptor) {
             Ok(reply) => reply,
             Err(Failure::BadMessage) => return Err(io::ErrorKind::InvalidData.into()),
-            Err(Failure::Driver(error)) if error.is_sticky() => {
-                // The launch stays registered, so that no other can count as alone.
-                let was_alone = is_launch && broker.registry.launches_under_way() == 1;
-                let _ = connection.send(&Reply::Faulted { reason: error.to_string(), was_alone }, None);
-                crate::end(1)
-            }
+            // The launch stays registered, so that no other can count as alone.
+            Err(Failure::Driver(error)) if error.is_sticky() => broker.give_way(|was_alone| {
+                let reply = Reply::Faulted { reason: error.to_string(), was_alone: was_alone && is_launch };
+                let _ = connection.send(&reply, None);
+            }),
             Err(Failure::Driver(error)) => Reply::Refused(error.to_string()),
         };
-        client.usage.lock().deadline = None;
+        client.usage.lock().running = None;
         connection.send(&reply, None)?;
+        connection.spin();
     }
+}
+
+/// An access beyond the end of a file that has shrunk would end the broker.
+fn sealed(descriptor: Option<OwnedFd>) -> Result<File, Failure> {
+    let is_sealed = |file: &OwnedFd| fcntl_get_seals(file).is_ok_and(|seals| seals.contains(SealFlags::SHRINK));
+    descriptor.filter(is_sealed).map(File::from).ok_or(Failure::BadMessage)
 }
 
 impl Session<'_> {
     fn answer(&mut self, request: Request, descriptor: Option<OwnedFd>) -> Result<Reply, Failure> {
+        let Broker { registry, reaper, bans, turns, .. } = self.broker;
         match request {
             Request::Hello => {}
-            Request::Stage => self.stage(descriptor.ok_or(Failure::BadMessage)?)?,
-            Request::Launch(launch) => self.broker.turns.take(self.client.pid, || self.launch(&launch))?,
+            Request::Stage => self.stage(&sealed(descriptor)?)?,
+            Request::ShareHeap => {
+                self.unpin_heap();
+                self.heap_file = Some(sealed(descriptor)?);
+            }
+            Request::Launch(launch) => {
+                self.prepare(&launch)?;
+                turns.take(self.client.pid, || self.launch(&launch))?;
+            }
             Request::Load { ptx, source } => {
-                self.kernels.push(self.broker.registry.load(&ptx, source)?);
+                let digest = Digest::of(&source, &ptx);
+                if bans.contains(digest) {
+                    return Ok(Reply::Banned);
+                }
+                self.kernels.push(registry.load(&ptx, source, digest)?);
                 return Ok(Reply::Loaded(KernelId(self.kernels.len() as u32 - 1)));
             }
             Request::Status => {
                 let (pid, devices) = (std::process::id(), Device::list().unwrap_or_else(|reason| reason + "\n"));
-                return Ok(Reply::Status(format!("broker {pid}\n{devices}{}", self.broker.registry.describe())));
+                let pool = format!("memory: {} KiB idle on the device\n", reaper.idle_bytes() >> 10);
+                let users = registry.describe() + &bans.describe();
+                return Ok(Reply::Status(format!(
+                    "broker {pid}\nsocket @{}\n{devices}{pool}{users}",
+                    socket_name(build_identity())
+                )));
             }
         }
         Ok(Reply::Done)
     }
 
-    fn stage(&mut self, file: OwnedFd) -> Result<(), Failure> {
-        // An access beyond the end of a file that has shrunk would end the broker.
-        if !fcntl_get_seals(&file).is_ok_and(|seals| seals.contains(SealFlags::SHRINK)) {
-            return Err(Failure::BadMessage);
-        }
-        self.staging = None;
-        let staging = Staging::new(MmapRaw::map_raw(&file).map_err(|_| Failure::BadMessage)?);
+    fn stage(&mut self, file: &File) -> Result<(), Failure> {
+        let mut staging = HostMemory::new(MmapRaw::map_raw(file).map_err(|_| Failure::BadMessage)?);
+        // Unpinned memory is only slower.
+        let _ = staging.pin(0..staging.bytes(), false);
         self.client.usage.lock().staging_bytes = staging.bytes();
-        self.staging = Some(staging);
+        self.broker.reaper.discard(self.staging.replace(staging));
         Ok(())
     }
 
-    fn launch(&mut self, launch: &Launch) -> Result<(), Failure> {
-        let (module, function) = self.kernels.get(launch.kernel.0 as usize).ok_or(Failure::BadMessage)?;
-        let staging = self.staging.as_ref().filter(|staging| launch::is_sound(launch, staging.bytes()));
-        let staging = staging.ok_or(Failure::BadMessage)?;
-        let patience = Duration::from_millis(launch.patience_millis.into());
-        self.client.usage.lock().deadline = Some(Instant::now() + patience);
+    fn unpin_heap(&mut self) {
+        self.broker.reaper.discard(self.heap.take().map(|heap| heap.memory));
+    }
 
-        let streams = match &mut self.streams {
-            Some(streams) => streams,
-            none => none.insert([Stream::new()?, Stream::new()?, Stream::new()?]),
-        };
-        self.block.take_if(|block| block.bytes < launch.block_bytes);
-        let block = match &mut self.block {
-            Some(block) => block,
-            none => {
-                self.client.usage.lock().device_bytes = 0;
-                none.insert(Block::zeroed(launch.block_bytes, &streams[0])?)
-            }
-        };
-        self.client.usage.lock().device_bytes = block.bytes;
-        Resources { function: *function, staging, block, streams }.run(launch)?;
-        module.launches.fetch_add(1, Relaxed);
-        self.client.usage.lock().launches += 1;
+    /// What needs no turn on the device.
+    fn prepare(&mut self, launch: &Launch) -> Result<(), Failure> {
+        if self.heap.as_ref().is_some_and(|heap| heap.generation != launch.heap_generation) {
+            self.unpin_heap();
+        }
+        if self.heap.is_none() && launch.all_transfers().any(|transfer| transfer.host == Host::Heap) {
+            let view = self.heap_file.as_ref().and_then(|file| HeapView::new(file, launch.heap_generation).ok());
+            self.heap = Some(view.ok_or(Failure::BadMessage)?);
+        }
+        let heap_bytes = self.heap.as_ref().map_or(0, |heap| heap.memory.bytes());
+        if !self.staging.as_ref().is_some_and(|staging| launch::is_sound(launch, staging.bytes(), heap_bytes)) {
+            return Err(Failure::BadMessage);
+        }
+        self.heap.iter_mut().for_each(|heap| heap.pin_inputs(launch));
+        if self.streams.is_none() {
+            self.streams = Some([Stream::new()?, Stream::new()?, Stream::new()?]);
+        }
+        while self.events.len() < launch::events_needed(launch) {
+            self.events.push(Event::new()?);
+        }
         Ok(())
+    }
+
+    fn launch(&self, launch: &Launch) -> Result<(), Failure> {
+        let (Some((module, function)), Some(staging), Some(streams)) =
+            (self.kernels.get(launch.kernel.0 as usize), &self.staging, &self.streams)
+        else {
+            return Err(Failure::BadMessage);
+        };
+        let deadline = Instant::now() + Duration::from_millis(launch.patience_millis.into());
+        let running = Running { module: Arc::clone(module), device_bytes: launch.block_bytes, deadline };
+        self.client.usage.lock().running = Some(running);
+
+        let block = self.broker.reaper.take_block(launch.block_bytes, self.client.id, &streams[0])?;
+        let (heap, events) = (self.heap.as_ref().map(|it| &it.memory), &self.events[..launch::events_needed(launch)]);
+        let outcome = Resources { function: *function, staging, heap, block: &block, streams, events }.run(launch);
+        self.broker.reaper.give_back(block, self.client.id);
+        let busy = outcome?;
+
+        let all: usize = launch.all_transfers().map(|transfer| transfer.bytes).sum();
+        let down: usize = launch.downloads().map(|transfer| transfer.bytes).sum();
+        self.client.usage.lock().launches += 1;
+        let mut history = module.history.lock();
+        history.launches += 1;
+        history.last = (busy, all - down, down);
+        Ok(())
+    }
+}
+
+impl Drop for Session<'_> {
+    fn drop(&mut self) {
+        self.unpin_heap();
+        self.broker.reaper.discard(self.staging.take());
     }
 }

@@ -7,7 +7,7 @@ use craton_ir::{Access, Binary, Function, Op, Type, Value};
 use craton_layout::BasicType;
 use craton_ptx::Refusal;
 
-use crate::candidate::Candidate;
+use crate::candidate::{Candidate, DIFFERENT_OBJECTS};
 
 const CARRIED: &str = "an iteration may touch an element that another writes";
 
@@ -19,6 +19,7 @@ pub struct Linear {
     pub stride: i32,
 }
 
+/// An access to an element of an array, which may be a row of a matrix.
 #[derive(Clone, Copy)]
 pub struct Touch {
     pub inst: Value,
@@ -55,11 +56,12 @@ impl Touch {
         let plain = Access::element(element);
         let (bytes, size) = (access.offset - plain.offset, access.bytes() as i32);
         let is_element = access.alias == plain.alias
-            && element != BasicType::Reference
             && function[function[inst].args[0]].ty == Type::Reference
             && bytes % size == 0
             && index.is_none_or(|index| access.scale == plain.scale && function[index].ty == Type::Int);
-        if !is_element {
+        if !is_element && candidate.is_row(function, function[inst].args[0]) {
+            return Err(DIFFERENT_OBJECTS.into());
+        } else if !is_element {
             return Err("it touches memory other than the elements of primitive arrays".into());
         }
         let displacement = bytes / size;

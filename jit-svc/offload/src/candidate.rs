@@ -2,6 +2,7 @@
 
 use craton_abi::calls::Leaf;
 use craton_ir::{Alias, Binary, Cond, Condition, Function, Inst, Loop, Op, Order, Type, Unary, Value};
+use craton_layout::BasicType;
 use craton_passes::{Counted, Graph, Region, Role, Shapes};
 use craton_ptx::Refusal;
 use rustc_hash::FxHashSet;
@@ -9,9 +10,11 @@ use rustc_hash::FxHashSet;
 /// One warp.
 const FEWEST_ITERATIONS: u32 = 32;
 /// In CPU cycles. Less than this is over before a launch could be, so the runtime is not even asked.
-const LEAST_WORK: u32 = 100_000;
+const LEAST_WORK: u32 = 300_000;
 /// A loop that averages fewer iterations would feel even the test before a launch.
 const FEWEST_PROFILED_ITERATIONS: f32 = 64.0;
+
+pub const DIFFERENT_OBJECTS: &str = "its iterations use different objects or arrays";
 
 pub struct Candidate<'a> {
     pub region: Region<'a>,
@@ -20,6 +23,8 @@ pub struct Candidate<'a> {
     /// The CPU cycles of one iteration, roughly.
     pub work: u32,
     pub fewest_iterations: u32,
+    /// Loops are taken whether or not that pays.
+    pub always: bool,
     /// The values in the loop that can be computed before it, for its first iteration.
     predictable: FxHashSet<Value>,
 }
@@ -41,7 +46,7 @@ impl<'a> Candidate<'a> {
         let work = work(function, &region);
         let fewest_iterations = if always { FEWEST_ITERATIONS } else { FEWEST_ITERATIONS.max(LEAST_WORK / work) };
         let predictable = FxHashSet::default();
-        let mut candidate = Candidate { region, shapes, counted, work, fewest_iterations, predictable };
+        let mut candidate = Candidate { region, shapes, counted, work, fewest_iterations, always, predictable };
         candidate.check_exits(function)?;
         candidate.check_length(function, always)?;
         candidate.find_predictable(function)?;
@@ -72,7 +77,7 @@ impl<'a> Candidate<'a> {
         Ok(())
     }
 
-    /// Also sees to it that every reference is predictable, and is compared with nothing but `null`.
+    /// Also sees to it that every reference is predictable or a row, and is compared with nothing but `null`.
     fn find_predictable(&mut self, function: &Function) -> Result<(), Refusal> {
         for value in self.region.values(function).collect::<Vec<_>>() {
             let inst = &function[value];
@@ -89,8 +94,8 @@ impl<'a> Candidate<'a> {
             };
             if can_run_early && inst.args.iter().all(|&operand| self.is_predictable(function, operand)) {
                 self.predictable.insert(value);
-            } else if inst.ty == Type::Reference {
-                return Err("its iterations use different objects or arrays".into());
+            } else if inst.ty == Type::Reference && !self.is_row(function, value) {
+                return Err(DIFFERENT_OBJECTS.into());
             }
             if let Some(Condition { cond, a, b }) = inst.condition().filter(|it| function[it.a].ty == Type::Reference)
                 && !(matches!(cond, Cond::Eq | Cond::Ne) && function.is_null(a) != function.is_null(b))
@@ -103,6 +108,14 @@ impl<'a> Candidate<'a> {
 
     pub fn is_predictable(&self, function: &Function, value: Value) -> bool {
         self.region.is_invariant(function, value) || self.predictable.contains(&value)
+    }
+
+    /// Whether it is an element of an array of references that all iterations share.
+    pub fn is_row(&self, function: &Function, value: Value) -> bool {
+        let origin = function.origin(value);
+        matches!(function[origin].op, Op::Load(access) if access.alias == Alias::Element(BasicType::Reference))
+            && !self.is_predictable(function, origin)
+            && self.is_predictable(function, function[origin].args[0])
     }
 
     /// What each iteration adds to a predictable `int`.

@@ -1,10 +1,10 @@
-//! Puts the launch, and the tests that it needs, between a loop and its preheader.
+//! Puts the launch, and the tests that it needs, between a loop and its preheader, and the timer after the loop.
 
 use std::mem::offset_of;
 
-use craton_abi::calls::RuntimeCall;
+use craton_abi::calls::{Leaf, RuntimeCall};
 use craton_abi::thread::ThreadBlock;
-use craton_gpu_protocol::FIRST_PARAMETER_SLOT;
+use craton_gpu_protocol::{FIRST_PARAMETER_SLOT, TIMER_ARMED};
 use craton_ir::{Access, Alias, Args, Binary, Block, Cond, Condition, Function, Inst, Loop, Op, Type, Unary, Value};
 use craton_layout::BasicType;
 use craton_passes::{Counted, Graph};
@@ -53,6 +53,7 @@ pub fn insert(function: &mut Function, graph: &Graph, this: Loop, plan: &Plan, k
         | Input::Counter(value, _)
         | Input::Start(value)
         | Input::Array(value)
+        | Input::Matrix(value)
         | Input::Reduction(value, _)) = input;
         arguments.push(launch.at_start(value));
     }
@@ -63,6 +64,24 @@ pub fn insert(function: &mut Function, graph: &Graph, this: Loop, plan: &Plan, k
     launch.require(Cond::Ne, has_run, zero, 0.5);
     let lasts: Args = (0..launch.firsts.len()).map(|index| launch.at_end(index, plan.inputs[index], count)).collect();
     launch.function.append_jump(launch.block, header, &lasts);
+    stop_timer(function, &plan.counted);
+}
+
+/// On the way out of the loop, so that the cost model learns what the CPU has taken.
+fn stop_timer(function: &mut Function, counted: &Counted) {
+    let block = function.add_block();
+    let exit = std::mem::replace(&mut function[counted.test].successors[1 - counted.side].target, block);
+    let timer = Access::new(Alias::Native, BasicType::Long, offset_of!(ThreadBlock, loop_timer) as i32);
+    let thread = function.append(block, Inst::new(Op::Thread, Type::Long, &[]));
+    let state = function.append(block, Inst::new(Op::Load(timer), Type::Long, &[thread]));
+    let armed = function.long(TIMER_ARMED);
+    let (timed, untimed) = function.append_branch(block, Condition::new(Cond::Eq, state, armed), COLD);
+    let now = function.append(timed, Inst::new(Op::Leaf(Leaf::NanoTime), Type::Long, &[]));
+    let thread = function.append(timed, Inst::new(Op::Thread, Type::Long, &[]));
+    function.append(timed, Inst::new(Op::Store(timer), Type::Void, &[thread, now]));
+    for block in [timed, untimed] {
+        function.append_jump(block, exit, &[]);
+    }
 }
 
 impl Launch<'_> {

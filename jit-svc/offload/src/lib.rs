@@ -9,6 +9,7 @@ mod accesses;
 mod candidate;
 mod launch;
 mod plan;
+mod teams;
 
 use craton_gpu_protocol::Kernel;
 use craton_ir::{Function, Loop};
@@ -38,7 +39,9 @@ pub fn run(function: &mut Function, graph: &Graph, always: bool) -> Outcome {
         }
         match Candidate::new(function, graph, this, always).and_then(|it| plan::make(function, &it, &source)) {
             Ok((plan, kernel)) => {
-                outcome.decisions.push(format!("{source}: eligible, from {} iterations", plan.fewest_iterations));
+                let teams = (kernel.team_threads > 1).then(|| format!(", with {} threads each", kernel.team_threads));
+                let (fewest, teams) = (plan.fewest_iterations, teams.unwrap_or_default());
+                outcome.decisions.push(format!("{source}: eligible, from {fewest} iterations{teams}"));
                 outcome.kernels.push(kernel);
                 plans.push((this, plan));
             }

@@ -1,13 +1,15 @@
 //! Makes the kernel of a candidate, and lists what its launch has to check and to pass.
 
-use craton_gpu_protocol::{ArrayUse, Index, Kernel, MAX_PARAMETERS, Parameter};
+use craton_gpu_protocol::{ArrayUse, Digest, Index, Kernel, MAX_PARAMETERS, Parameter};
 use craton_ir::{Function, Op, State, Type, Value};
+use craton_layout::BasicType;
 use craton_passes::{Counted, Role};
 use craton_ptx::{Body, Element, Input, Refusal, Rows};
 use rustc_hash::FxHashMap;
 
 use crate::accesses::{Independence, Separation, Touch, Width, independence};
-use crate::candidate::Candidate;
+use crate::candidate::{Candidate, DIFFERENT_OBJECTS};
+use crate::teams;
 
 pub struct Plan {
     pub counted: Counted,
@@ -40,25 +42,58 @@ pub fn make(function: &mut Function, candidate: &Candidate<'_>, source: &str) ->
     if !reduces && !touches.iter().any(|touch| touch.is_write) {
         return Err("it writes no array and reduces nothing".into());
     }
+    let team = teams::find(function, candidate, &touches).filter(|_| !reduces);
+    let mut elements = FxHashMap::default();
+    let contents = lift_to_rows(function, candidate, &mut touches, &mut elements)?;
     touches.sort_by_key(|touch| touch.array);
-    let (mut elements, mut uses) = (FxHashMap::default(), FxHashMap::default());
+    let mut uses = FxHashMap::default();
     for all in touches.chunk_by(|a, b| a.array == b.array) {
-        let (array, rows) = (plan.input(Input::Array(all[0].array)), plan.keep_apart(function, candidate, all)?);
+        let (array, rows) = (all[0].array, plan.keep_apart(function, candidate, all)?);
         elements.extend(all.iter().map(|it| (it.inst, Element { array, displacement: it.displacement, rows })));
-        uses.insert(all[0].array, plan.describe(function, candidate, all, rows));
+        let mut usage = plan.describe(function, candidate, all, rows);
+        if usage.element == BasicType::Reference {
+            usage.element = *contents.get(&array).ok_or(DIFFERENT_OBJECTS)?;
+            usage.always_writes = false;
+            plan.input(Input::Matrix(array));
+        } else {
+            plan.input(Input::Array(array));
+        }
+        uses.insert(array, usage);
     }
     if plan.inputs.len() > MAX_PARAMETERS {
         return Err("it has too many inputs".into());
     }
-    let ptx =
-        craton_ptx::compile(&Body { function, blocks: &region.blocks, inputs: &plan.inputs, elements: &elements })?;
+    let (blocks, inputs) = (&region.blocks, &plan.inputs);
+    let ptx = craton_ptx::compile(&Body { function, blocks, inputs, elements: &elements, team: team.as_ref() })?;
     let parameters = plan.inputs.iter().map(|input| match input {
         Input::Array(array) => Parameter::Array(uses[array].clone()),
+        Input::Matrix(matrix) => Parameter::Matrix(uses[matrix].clone()),
         Input::Reduction(..) => Parameter::Reduction,
         Input::Uniform(_) | Input::Counter(..) | Input::Start(_) => Parameter::Scalar,
     });
-    let kernel = Kernel { ptx, source: source.into(), parameters: parameters.collect(), work };
+    let (digest, team_threads) = (Digest::of(source, &ptx), team.map_or(1, |team| team.threads));
+    let kernel = Kernel { ptx, source: source.into(), parameters: parameters.collect(), work, team_threads, digest };
     Ok((plan, kernel))
+}
+
+/// Makes each access to an element of a row count as one to the whole row, in its matrix. Gives the type of the
+/// elements of each matrix.
+fn lift_to_rows(
+    function: &Function,
+    candidate: &Candidate<'_>,
+    touches: &mut Vec<Touch>,
+    elements: &mut FxHashMap<Value, Element>,
+) -> Result<FxHashMap<Value, BasicType>, Refusal> {
+    let mut contents = FxHashMap::default();
+    for inner in touches.extract_if(.., |touch| candidate.is_row(function, touch.array)).collect::<Vec<_>>() {
+        let row = *touches.iter().find(|row| row.inst == inner.array).ok_or(DIFFERENT_OBJECTS)?;
+        if contents.entry(row.array).or_insert(inner.element).size_shift() != inner.element.size_shift() {
+            return Err(DIFFERENT_OBJECTS.into());
+        }
+        elements.insert(inner.inst, Element { array: inner.array, displacement: inner.displacement, rows: None });
+        touches.extend(inner.is_write.then_some(Touch { is_write: true, ..row }));
+    }
+    Ok(contents)
 }
 
 /// The position of the item, which is added unless it is there.
@@ -81,13 +116,15 @@ impl Plan {
             let inst = &function[value];
             for &operand in inst.args.iter().filter(|&&operand| !function.is_null(operand)) {
                 if function[operand].ty == Type::Reference {
-                    intern(&mut self.objects, operand);
+                    if !candidate.is_row(function, operand) {
+                        intern(&mut self.objects, operand);
+                    }
                 } else if candidate.region.is_invariant(function, operand) && function.as_constant(operand).is_none() {
                     self.input(Input::Uniform(operand));
                 }
             }
             match inst.op {
-                _ if inst.ty == Type::Reference => {}
+                _ if inst.ty == Type::Reference && !candidate.is_row(function, value) => {}
                 Op::Load(_) | Op::ArrayLength if candidate.is_predictable(function, value) => {
                     self.input(Input::Uniform(value));
                 }

@@ -1,17 +1,20 @@
 //! The blocks of the loop: control flow, accesses, and the choice of an emitter for each other instruction.
 
 use craton_abi::calls::Leaf;
-use craton_ir::{Access, Binary, Block, Cond, Condition, Op, Type, Value};
+use craton_gpu_protocol::ROW_ENTRY_SHIFT;
+use craton_ir::{Binary, Block, Cond, Condition, Op, Type, Value};
 use craton_layout::BasicType;
+use rustc_hash::FxHashSet;
 
 use crate::entry::Frame;
 use crate::writer::{ABORT, Class, DONE, Register, Writer, define, put};
-use crate::{Body, Input, Refusal, conditions, floats, integers};
+use crate::{Body, Input, Refusal, Team, conditions, floats, integers, nans};
 
 struct Emitter<'a> {
     w: &'a mut Writer,
     body: &'a Body<'a>,
     frame: &'a mut Frame,
+    visible_nans: FxHashSet<Value>,
 }
 
 pub fn emit(w: &mut Writer, body: &Body<'_>, frame: &mut Frame) -> Result<(), Refusal> {
@@ -20,11 +23,13 @@ pub fn emit(w: &mut Writer, body: &Body<'_>, frame: &mut Frame) -> Result<(), Re
         let class = Class::of(function[param].ty).ok_or("it chooses between objects")?;
         frame.values.insert(param, w.register(class));
     }
-    let mut emitter = Emitter { w, body, frame };
+    let mut emitter = Emitter { w, body, frame, visible_nans: nans::visible(body) };
     for &block in body.blocks {
         emitter.w.bind(&format!("BLOCK{}", block.as_u32()));
         for &value in &function[block].insts {
-            if function[value].ty != Type::Reference && !body.inputs.contains(&Input::Uniform(value)) {
+            if function[value].ty == Type::Reference && body.elements.contains_key(&value) {
+                emitter.load_row(value)?;
+            } else if function[value].ty != Type::Reference && !body.inputs.contains(&Input::Uniform(value)) {
                 let result = emitter.inst(value)?;
                 emitter.frame.values.extend(result.map(|result| (value, result)));
             }
@@ -65,13 +70,36 @@ impl Emitter<'_> {
                 put!(self.w, "@!{holds} bra {ABORT}");
             }
             Op::Store(access) => {
-                let (address, stored) = (self.address(value, access)?, self.operand(inst.args[inst.args.len() - 1])?);
+                let address = self.address(value, access.basic_type.size_shift())?;
+                let stored = self.operand(inst.args[inst.args.len() - 1])?;
                 put!(self.w, "st.global.{} [{address}], {stored}", element_type(access.basic_type));
             }
             Op::Jump | Op::Branch(_) | Op::Switch(_) => self.terminator(value)?,
-            _ => return self.computation(value).map(Some),
+            _ => {
+                let result = self.computation(value)?;
+                let on_floats = inst.args.iter().all(|&operand| self.body.function[operand].ty.is_float());
+                if on_floats && nans::makes_nans(inst.op) && self.visible_nans.contains(&value) {
+                    let operands: Result<Vec<_>, _> = inst.args.iter().map(|&operand| self.operand(operand)).collect();
+                    nans::settle(self.w, inst.op, result, &operands?);
+                }
+                return Ok(Some(result));
+            }
         }
         Ok(None)
+    }
+
+    /// A row that is `null` aborts the launch, so no test of the kernel meets one.
+    fn load_row(&mut self, value: Value) -> Result<(), Refusal> {
+        let entry = self.address(value, ROW_ENTRY_SHIFT)?;
+        let entry = define!(self.w, Class::Long, "ld.global.b64", "[{entry}]");
+        let length = define!(self.w, Class::Long, "shr.s64", "{entry}, 32");
+        let is_absent = self.w.compare("lt", length, 0);
+        put!(self.w, "@{is_absent} bra {ABORT}");
+        let words = define!(self.w, Class::Long, "and.b64", "{entry}, {}", u32::MAX);
+        let offset = define!(self.w, Class::Long, "shl.b64", "{words}, {ROW_ENTRY_SHIFT}");
+        let table = self.frame.arrays[&self.body.elements[&value].array].0;
+        self.frame.arrays.insert(value, (integers::binary(self.w, Binary::Add, table, offset), length));
+        Ok(())
     }
 
     fn computation(&mut self, value: Value) -> Result<Register, Refusal> {
@@ -109,8 +137,13 @@ impl Emitter<'_> {
                 self.w.select(holds, chosen, other)
             }
             Op::Load(access) => {
-                let (address, name) = (self.address(value, access)?, element_type(access.basic_type));
+                let address = self.address(value, access.basic_type.size_shift())?;
+                let name = element_type(access.basic_type);
                 define!(self.w, class, "ld.global.{name}", "[{address}]")
+            }
+            Op::ArrayLength => {
+                let length = self.frame.arrays[&self.body.function.origin(inst.args[0])].1;
+                define!(self.w, class, "cvt.u32.u64", "{length}")
             }
             Op::ClassOf => return Err(TESTS_CLASS.into()),
             _ => return Err(unsupported()),
@@ -119,7 +152,7 @@ impl Emitter<'_> {
 
     /// The index is checked even if the passes have proved it right: their proofs assume that all earlier iterations
     /// have passed their guards.
-    fn address(&mut self, value: Value, access: Access) -> Result<Register, Refusal> {
+    fn address(&mut self, value: Value, size_shift: u8) -> Result<Register, Refusal> {
         let element = self.body.elements[&value];
         let (base, length) = self.frame.arrays[&element.array];
         let mut index = self.w.constant(Class::Long, element.displacement.into());
@@ -137,7 +170,7 @@ impl Emitter<'_> {
             let column = integers::binary(self.w, Binary::Sub, index, row);
             self.abort_unless_below(column, width);
         }
-        let offset = define!(self.w, Class::Long, "shl.b64", "{index}, {}", access.basic_type.size_shift());
+        let offset = define!(self.w, Class::Long, "shl.b64", "{index}, {size_shift}");
         Ok(integers::binary(self.w, Binary::Add, base, offset))
     }
 
@@ -165,8 +198,12 @@ impl Emitter<'_> {
             _ => {
                 // Through copies, as an argument may be another parameter of the target.
                 let mut moves = Vec::new();
-                for (param, &argument) in function[targets[0]].params.iter().zip(&inst.args) {
-                    let argument = self.operand(argument)?;
+                let team = self.body.team.filter(|team| team.header == targets[0]);
+                for (index, (param, &argument)) in function[targets[0]].params.iter().zip(&inst.args).enumerate() {
+                    let mut argument = self.operand(argument)?;
+                    if let Some(team) = team {
+                        argument = self.skip_turns(team, inst.block, index, argument);
+                    }
                     moves.push((self.frame.values[param], self.w.copy(argument)));
                 }
                 moves.into_iter().for_each(|(to, from)| self.w.assign(to, from));
@@ -174,6 +211,23 @@ impl Emitter<'_> {
         }
         put!(self.w, "bra {}", labels[0]);
         Ok(())
+    }
+
+    /// Moves a counter of the team's loop past the iterations of the other threads, on the way there from `from`.
+    fn skip_turns(&mut self, team: &Team, from: Block, index: usize, counter: Register) -> Register {
+        let turns = match counter.class {
+            class if from != team.preheader => self.w.constant(class, (team.threads - 1).into()),
+            Class::Long => integers::widen(self.w, self.frame.member),
+            _ => self.frame.member,
+        };
+        let step = self.w.constant(counter.class, team.steps[index]);
+        let distance = integers::binary(self.w, Binary::Mul, turns, step);
+        if index == team.tested {
+            // A counter that wraps around would pass the test again.
+            let wraps = conditions::test(self.w, Cond::AddOverflows, counter, distance).expect("it is about numbers");
+            put!(self.w, "@{wraps} bra {ABORT}");
+        }
+        integers::binary(self.w, Binary::Add, counter, distance)
     }
 
     fn label(&self, target: Block) -> String {

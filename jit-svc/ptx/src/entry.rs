@@ -1,6 +1,6 @@
 //! The start and the end of a kernel: its parameters, the thread's iteration, aborts and reductions.
 
-use craton_gpu_protocol::ENTRY;
+use craton_gpu_protocol::{BLOCK_THREADS, ENTRY};
 use craton_ir::{Binary, Range, Value};
 use rustc_hash::FxHashMap;
 
@@ -15,8 +15,10 @@ pub struct Frame {
     pub values: FxHashMap<Value, Register>,
     /// The number of the iteration, as a `Long`.
     pub iteration: Register,
-    /// By the index of the input: the address of an array and its length, as a `Long`.
-    pub arrays: FxHashMap<usize, (Register, Register)>,
+    /// The thread's place in its team.
+    pub member: Register,
+    /// The address of each array, matrix or row, and its length as a `Long`.
+    pub arrays: FxHashMap<Value, (Register, Register)>,
     /// By the index of the input.
     pub starts: FxHashMap<usize, Register>,
     abort_flag: Register,
@@ -28,14 +30,16 @@ pub struct Frame {
 pub fn begin(w: &mut Writer, body: &Body<'_>) -> Frame {
     let [abort_flag, first, end] = [0, 1, 2].map(|index| define!(w, Class::Long, "ld.param.u64", "[p{index}]"));
     let [first, end] = [first, end].map(|bound| narrow(w, bound, Class::Int));
-    let [block, threads, thread] =
-        ["%ctaid.x", "%ntid.x", "%tid.x"].map(|special| define!(w, Class::Int, "mov.u32", "{special}"));
-    let before = integers::binary(w, Binary::Mul, block, threads);
-    let position = integers::binary(w, Binary::Add, before, thread);
+    let [block, thread] = ["%ctaid.x", "%tid.x"].map(|special| define!(w, Class::Int, "mov.u32", "{special}"));
+    let team_threads = body.team.map_or(1, |team| team.threads);
+    let before = define!(w, Class::Int, "mul.lo.s32", "{block}, {}", BLOCK_THREADS / team_threads);
+    let team = define!(w, Class::Int, "shr.u32", "{thread}, {}", team_threads.ilog2());
+    let member = define!(w, Class::Int, "and.b32", "{thread}, {}", team_threads - 1);
+    let position = integers::binary(w, Binary::Add, before, team);
     let number = integers::binary(w, Binary::Add, first, position);
     let iteration = define!(w, Class::Long, "cvt.u64.u32", "{number}");
     let (values, arrays, starts, reductions) = Default::default();
-    let mut frame = Frame { values, iteration, arrays, starts, abort_flag, reductions, parameters: 3 };
+    let mut frame = Frame { values, iteration, member, arrays, starts, abort_flag, reductions, parameters: 3 };
     body.inputs.iter().enumerate().for_each(|(index, &input)| frame.receive(w, body, index, input, number));
     // Unsigned, as the last block may count past the largest `int`.
     let is_spare = w.compare_unsigned("ge", number, end);
@@ -55,9 +59,9 @@ impl Frame {
         match input {
             Input::Uniform(value) => _ = self.values.insert(value, narrow(w, slot, class(value))),
             Input::Start(_) => _ = self.starts.insert(index, narrow(w, slot, Class::Int)),
-            Input::Array(_) => {
+            Input::Array(array) | Input::Matrix(array) => {
                 let length = self.next_parameter(w);
-                self.arrays.insert(index, (slot, length));
+                self.arrays.insert(array, (slot, length));
             }
             Input::Counter(value, step) => {
                 let (first, step) = (narrow(w, slot, class(value)), w.constant(class(value), step));

@@ -3,7 +3,7 @@
 use craton_ir::{Binary, Type, Unary, arithmetic};
 
 use crate::integers;
-use crate::writer::{ABORT, Class, Register, Writer, define, put};
+use crate::writer::{Class, Register, Writer, define, put};
 
 pub fn binary(w: &mut Writer, op: Binary, a: Register, b: Register) -> Register {
     let opcode = match op {
@@ -47,12 +47,7 @@ pub fn unary(w: &mut Writer, op: Unary, class: Class, a: Register) -> Register {
             let (truncated, is_number) = (define!(w, class, "cvt.rzi.s{bits}.f{from}", "{a}"), w.compare("eq", a, a));
             w.select(is_number, truncated, 0)
         }
-        // A GPU's NaNs have other bits than the CPU's.
-        Unary::Reinterpret => {
-            let is_nan = w.compare("nan", a, a);
-            put!(w, "@{is_nan} bra {ABORT}");
-            w.reinterpret(class, a)
-        }
+        Unary::Reinterpret => w.reinterpret(class, a),
         _ => unreachable!("{op:?} takes only integers"),
     }
 }

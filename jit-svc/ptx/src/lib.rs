@@ -1,6 +1,7 @@
 //! Turns the body of a loop into a PTX kernel in which each thread runs one iteration.
 //!
 //! Invariant: every floating-point instruction names its rounding, which keeps `ptxas` from fusing or approximating it.
+//! A NaN whose bits can be seen has the bits that the CPU gives it.
 //! A thread that leaves the loop, fails a guard or would touch an element that is not its own aborts the launch.
 
 mod body;
@@ -8,6 +9,7 @@ mod conditions;
 mod entry;
 mod floats;
 mod integers;
+mod nans;
 mod writer;
 
 use craton_ir::{Binary, Block, Function, Value};
@@ -26,8 +28,24 @@ pub enum Input {
     /// What an `int` is in the first iteration.
     Start(Value),
     Array(Value),
+    /// An array of primitive arrays, its rows.
+    Matrix(Value),
     /// A parameter of the loop into which the iterations fold values.
     Reduction(Value, Binary),
+}
+
+/// The threads of one iteration take turns at an inner loop, and each runs the rest of the iteration, which has no effect.
+#[derive(Clone, Debug)]
+pub struct Team {
+    pub threads: u32,
+    /// Of the inner loop. It goes on while its header finds a counter on the near side of a limit.
+    pub header: Block,
+    /// The block that enters the loop.
+    pub preheader: Block,
+    /// For each parameter of the header, what an iteration adds to it.
+    pub steps: Vec<i64>,
+    /// The index of the parameter that is tested.
+    pub tested: usize,
 }
 
 /// The iteration `i` may touch only the `width` elements from `start + i * width`.
@@ -42,20 +60,21 @@ pub struct Rows {
 /// Where a load or a store goes.
 #[derive(Clone, Copy, Debug)]
 pub struct Element {
-    /// The index of an `Input::Array`.
-    pub array: usize,
+    /// The value of an `Input::Array` or an `Input::Matrix`, or the load of a row from the latter.
+    pub array: Value,
     /// In elements, added to the instruction's index.
     pub displacement: i32,
     pub rows: Option<Rows>,
 }
 
-/// A loop whose references are all the same in each iteration, and are compared only with `null`, which none is.
+/// A loop whose references are the same in each iteration or are rows. They are compared only with `null`, which none is.
 pub struct Body<'a> {
     pub function: &'a Function,
     /// In reverse postorder, so the header is first.
     pub blocks: &'a [Block],
     pub inputs: &'a [Input],
     pub elements: &'a FxHashMap<Value, Element>,
+    pub team: Option<&'a Team>,
 }
 
 /// The text of a module with one entry, which follows `craton_gpu_protocol::Kernel`.

@@ -83,6 +83,8 @@ pub const DONE: &str = "DONE";
 #[derive(Default)]
 pub struct Writer {
     text: String,
+    /// What comes after the rest.
+    detours: String,
     registers: [u32; CLASSES.len()],
     labels: u32,
 }
@@ -110,6 +112,18 @@ impl Writer {
 
     pub fn bind(&mut self, label: &str) {
         self.text.extend([label, ":\n"]);
+    }
+
+    /// Runs what `rare` writes if the predicate holds. It lies out of the way, so that others do not step through it.
+    pub fn detour(&mut self, predicate: Register, rare: impl FnOnce(&mut Self)) {
+        let [there, back] = [(); 2].map(|()| self.label());
+        put!(self, "@{predicate} bra {there}");
+        self.bind(&back);
+        let text = std::mem::take(&mut self.text);
+        self.bind(&there);
+        rare(self);
+        put!(self, "bra {back}");
+        self.detours += &std::mem::replace(&mut self.text, text);
     }
 
     /// `bits` is as in `craton_ir::arithmetic`.
@@ -160,7 +174,7 @@ impl Writer {
     pub fn finish(self) -> String {
         let used = CLASSES.iter().zip(self.registers).filter(|&(_, count)| count > 0);
         used.map(|((prefix, name), count)| format!("    .reg .{name} {prefix}<{count}>;\n"))
-            .chain([self.text])
+            .chain([self.text, self.detours])
             .collect()
     }
 }

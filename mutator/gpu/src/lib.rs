@@ -3,6 +3,7 @@
 //! Invariant: a launch takes effect whole or not at all. Results land in staging, and reach the heap only once the
 //! device has run every iteration without an abort.
 
+mod arrays;
 mod copying;
 mod cost;
 mod launch;
@@ -11,6 +12,7 @@ mod pool;
 mod records;
 mod schedule;
 mod session;
+mod timer;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};

@@ -37,7 +37,7 @@ pub fn take() -> Result<Session, Failure> {
             warn_once(reason);
         }
         Failure::Lost(error) => rest(error),
-        Failure::Refused(_) | Failure::Faulted { .. } => {}
+        Failure::Refused(_) | Failure::Banned | Failure::Faulted { .. } => {}
     })
 }
 

@@ -1,8 +1,10 @@
 //! What the VM remembers about each kernel. A loop that is compiled again to the same PTX keeps its record.
+//!
+//! Invariant: nothing here refers to a kernel, whose memory is reused once its code is gone.
 
 use std::sync::LazyLock;
 
-use craton_gpu_protocol::Kernel;
+use craton_gpu_protocol::{Digest, Kernel};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
@@ -42,22 +44,14 @@ impl Record {
     pub fn failed(&mut self, failure: &Failure) {
         self.warmth = Warmth::Cold;
         self.strikes += match failure {
-            Failure::Faulted { was_alone: true, .. } => STRIKES,
+            Failure::Faulted { was_alone: true, .. } | Failure::Banned => STRIKES,
             Failure::Lost(error) if error.kind() == std::io::ErrorKind::WouldBlock => STRIKES,
             _ => 1,
         };
     }
 }
 
-#[derive(Default)]
-struct Records {
-    by_address: FxHashMap<usize, &'static Mutex<Record>>,
-    by_text: FxHashMap<(&'static str, &'static str), &'static Mutex<Record>>,
-}
-
-pub fn of(kernel: &'static Kernel) -> &'static Mutex<Record> {
-    static RECORDS: LazyLock<Mutex<Records>> = LazyLock::new(Mutex::default);
-    let Records { by_address, by_text } = &mut *RECORDS.lock();
-    let shared = || *by_text.entry((&kernel.source, &kernel.ptx)).or_insert_with(|| Box::leak(Box::default()));
-    by_address.entry(std::ptr::from_ref(kernel).addr()).or_insert_with(shared)
+pub fn of(kernel: &Kernel) -> &'static Mutex<Record> {
+    static RECORDS: LazyLock<Mutex<FxHashMap<Digest, &'static Mutex<Record>>>> = LazyLock::new(Mutex::default);
+    RECORDS.lock().entry(kernel.digest).or_insert_with(|| Box::leak(Box::default()))
 }

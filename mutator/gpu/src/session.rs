@@ -9,11 +9,14 @@ use std::os::fd::AsFd;
 use std::process::Stdio;
 use std::time::Duration;
 
-use craton_gpu_protocol::{BROKER_NAME, Connection, Kernel, KernelId, Launch, Reply, Request, listen};
+use craton_gpu_protocol::{
+    BROKER_NAME, Connection, Digest, Kernel, KernelId, Launch, Reply, Request, listen, socket_name,
+};
+use craton_layout::mapping;
 use craton_link::control::{PacketSocket, own_executable};
+use craton_runtime::vm;
 use memmap2::MmapMut;
 use rustc_hash::FxHashMap;
-use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create};
 
 /// For starting the driver, compiling a module and pinning memory.
 const PATIENCE: Duration = Duration::from_secs(20);
@@ -25,6 +28,7 @@ const STAGING_GRANULE: usize = 1 << 20;
 pub enum Failure {
     Unavailable(String),
     Refused(String),
+    Banned,
     Faulted { reason: String, was_alone: bool },
     Lost(io::Error),
 }
@@ -38,12 +42,11 @@ impl From<io::Error> for Failure {
 pub struct Session {
     connection: Connection,
     staging: Option<MmapMut>,
-    /// By their PTX.
-    kernels: FxHashMap<&'static str, KernelId>,
+    kernels: FxHashMap<Digest, KernelId>,
 }
 
-fn start_broker() -> io::Result<()> {
-    let listener = match listen() {
+fn start_broker(name: &str) -> io::Result<()> {
+    let listener = match listen(name) {
         Err(error) if error.kind() == io::ErrorKind::AddrInUse => return Ok(()),
         listener => listener?,
     };
@@ -67,9 +70,13 @@ impl Session {
     }
 
     fn attempt() -> Result<Self, Failure> {
-        let connection = Connection::to_broker().or_else(|_| start_broker().and_then(|()| Connection::to_broker()))?;
+        let name = socket_name(craton_cache::build_identity());
+        let connect = || Connection::to_broker(&name);
+        let connection = connect().or_else(|_| start_broker(&name).and_then(|()| connect()))?;
         let session = Self { connection, staging: None, kernels: FxHashMap::default() };
         session.ask(&Request::Hello, None, PATIENCE)?;
+        let heap = File::from(mapping::read_only(vm().heap.old_space_file().0)?);
+        session.ask(&Request::ShareHeap, Some(&heap), PATIENCE)?;
         Ok(session)
     }
 
@@ -81,34 +88,32 @@ impl Session {
     fn ask(&self, request: &Request, file: Option<&File>, patience: Duration) -> Result<Reply, Failure> {
         self.connection.set_patience(patience)?;
         self.connection.send(request, file.map(File::as_fd))?;
+        self.connection.spin();
         match self.connection.receive()?.0 {
             Reply::Unavailable(reason) => Err(Failure::Unavailable(reason)),
             Reply::Refused(reason) => Err(Failure::Refused(reason)),
+            Reply::Banned => Err(Failure::Banned),
             Reply::Faulted { reason, was_alone } => Err(Failure::Faulted { reason, was_alone }),
             reply => Ok(reply),
         }
     }
 
     /// Loads the kernel and makes room in staging, unless that has been done.
-    pub fn prepare(&mut self, kernel: &'static Kernel, staging_bytes: usize) -> Result<KernelId, Failure> {
+    pub fn prepare(&mut self, kernel: &Kernel, staging_bytes: usize) -> Result<KernelId, Failure> {
         if self.staging().len() < staging_bytes {
             self.staging = None;
-            let file = File::from(
-                memfd_create("craton-gpu-staging", MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)
-                    .map_err(io::Error::from)?,
-            );
-            file.set_len(staging_bytes.next_multiple_of(STAGING_GRANULE) as u64)?;
-            fcntl_add_seals(&file, SealFlags::SHRINK).map_err(io::Error::from)?;
+            let bytes = staging_bytes.next_multiple_of(STAGING_GRANULE);
+            let file = File::from(mapping::create_shared("craton-gpu-staging", bytes)?);
             // SAFETY: the file cannot shrink, and the broker writes it only during `launch`, which borrows the session.
             let staging = unsafe { MmapMut::map_mut(&file) }?;
             self.ask(&Request::Stage, Some(&file), PATIENCE)?;
             self.staging = Some(staging);
         }
-        if let Some(&id) = self.kernels.get(&*kernel.ptx) {
+        if let Some(&id) = self.kernels.get(&kernel.digest) {
             return Ok(id);
         }
         match self.ask(&Request::Load { ptx: kernel.ptx.clone(), source: kernel.source.clone() }, None, PATIENCE)? {
-            Reply::Loaded(id) => Ok(*self.kernels.entry(&kernel.ptx).or_insert(id)),
+            Reply::Loaded(id) => Ok(*self.kernels.entry(kernel.digest).or_insert(id)),
             _ => Err(Failure::Lost(io::ErrorKind::InvalidData.into())),
         }
     }

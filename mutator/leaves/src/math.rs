@@ -6,7 +6,8 @@ pub extern "C" fn float_remainder(dividend: f32, divisor: f32) -> f32 {
 }
 
 pub extern "C" fn double_remainder(dividend: f64, divisor: f64) -> f64 {
-    dividend % divisor
+    // In HotSpot, a dividend that is NaN loses its sign.
+    if dividend.is_nan() { (dividend + 0.0).abs() } else { dividend % divisor }
 }
 
 macro_rules! unary {

@@ -86,6 +86,8 @@ pub struct ThreadBlock {
     pub resume: Cell<Resume>,
     /// Indexed by argument slot; the first 8 are unused.
     pub overflow_arguments: [Cell<u64>; 258],
+    /// Times a loop whose launch was declined; see `craton_gpu_protocol::Kernel`.
+    pub loop_timer: Cell<i64>,
 }
 
 impl Default for ThreadBlock {

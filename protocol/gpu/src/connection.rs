@@ -2,21 +2,21 @@
 //!
 //! Invariant: a `Connection` exists only between processes of one user.
 
+use std::cell::Cell;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, IoSlice, IoSliceMut, Read};
 use std::mem::MaybeUninit;
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::os::linux::net::SocketAddrExt;
-use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::retry_on_intr;
 use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
 };
-use rustix::process::geteuid;
+use rustix::process::{Uid, geteuid};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -24,54 +24,72 @@ use serde::de::DeserializeOwned;
 /// standard input.
 pub const BROKER_NAME: &str = "craton-gpu";
 const MAX_MESSAGE_BYTES: usize = 16 << 20;
+/// Waking a thread takes about as long as a short launch.
+const SPIN: Duration = Duration::from_micros(100);
 const ANCILLARY_BYTES: usize = rustix::cmsg_space!(ScmRights(1));
 
 /// An abstract name, so that binding it is atomic and no exit leaves it behind. Processes share it if they have one
-/// user and one executable, and would load the same driver and see the same devices.
-fn address() -> io::Result<SocketAddr> {
-    let executable = std::fs::metadata("/proc/self/exe")?;
+/// user and one build, of which a Java home holds a copy, and would load the same driver and see the same devices.
+pub fn socket_name(build: impl Hash) -> String {
     let mut hasher = DefaultHasher::new();
-    (executable.dev(), executable.ino(), executable.mtime(), executable.mtime_nsec()).hash(&mut hasher);
+    build.hash(&mut hasher);
     ["LD_LIBRARY_PATH", "CUDA_VISIBLE_DEVICES"].map(std::env::var_os).hash(&mut hasher);
     let (user, version) = (geteuid().as_raw(), env!("CARGO_PKG_VERSION"));
-    SocketAddr::from_abstract_name(format!("{BROKER_NAME}-{user}-{version}-{:016x}", hasher.finish()))
+    format!("{BROKER_NAME}-{user}-{version}-{:016x}", hasher.finish())
 }
 
 /// Of the processes that race to start a broker, all but one get `AddrInUse`.
-pub fn listen() -> io::Result<UnixListener> {
-    UnixListener::bind_addr(&address()?)
+pub fn listen(name: &str) -> io::Result<UnixListener> {
+    UnixListener::bind_addr(&SocketAddr::from_abstract_name(name)?)
 }
 
 #[derive(Debug)]
 pub struct Connection {
     socket: UnixStream,
+    patience: Cell<Option<Duration>>,
     /// On the broker's side, the pid of the VM.
     pub peer: i32,
 }
 
 impl Connection {
     /// `ConnectionRefused` if no broker runs.
-    pub fn to_broker() -> io::Result<Self> {
-        Self::over(UnixStream::connect_addr(&address()?)?)
+    pub fn to_broker(name: &str) -> io::Result<Self> {
+        Self::over(UnixStream::connect_addr(&SocketAddr::from_abstract_name(name)?)?)
     }
 
     pub fn over(socket: UnixStream) -> io::Result<Self> {
+        Self::with_user(socket, geteuid())
+    }
+
+    fn with_user(socket: UnixStream, user: Uid) -> io::Result<Self> {
         let peer = rustix::net::sockopt::socket_peercred(&socket)?;
-        if peer.uid != geteuid() {
+        if peer.uid != user {
             return Err(io::Error::new(io::ErrorKind::PermissionDenied, "the peer belongs to another user"));
         }
-        Ok(Self { socket, peer: peer.pid.as_raw_pid() })
+        Ok(Self { socket, patience: Cell::default(), peer: peer.pid.as_raw_pid() })
     }
 
     /// How long each later send or receive may stall before it fails with `WouldBlock`.
     pub fn set_patience(&self, patience: Duration) -> io::Result<()> {
-        self.socket.set_read_timeout(Some(patience))?;
-        self.socket.set_write_timeout(Some(patience))
+        if self.patience.get() != Some(patience) {
+            self.socket.set_read_timeout(Some(patience))?;
+            self.socket.set_write_timeout(Some(patience))?;
+            self.patience.set(Some(patience));
+        }
+        Ok(())
     }
 
     /// Whether a message has begun to arrive, or the peer has ended.
     pub fn is_readable(&self) -> bool {
         poll(&mut [PollFd::new(&self.socket, PollFlags::IN)], Some(&Timespec::default())) == Ok(1)
+    }
+
+    /// Waits a moment for a message without sleeping. It yields, as the peer may need this processor.
+    pub fn spin(&self) {
+        let start = Instant::now();
+        while !self.is_readable() && start.elapsed() < SPIN {
+            std::thread::yield_now();
+        }
     }
 
     pub fn send(&self, message: &impl Serialize, descriptor: Option<BorrowedFd>) -> io::Result<()> {
@@ -134,6 +152,13 @@ mod tests {
         near.send(&Request::Hello, None).unwrap();
         assert!(matches!(far.receive().unwrap(), (Request::Stage, Some(_))));
         assert!(matches!(far.receive().unwrap(), (Request::Hello, None)));
+    }
+
+    #[test]
+    fn a_peer_of_another_user_is_refused() {
+        let (near, _far) = UnixStream::pair().unwrap();
+        let refusal = Connection::with_user(near, Uid::from_raw(geteuid().as_raw() ^ 1)).unwrap_err();
+        assert_eq!(refusal.kind(), io::ErrorKind::PermissionDenied);
     }
 
     #[test]

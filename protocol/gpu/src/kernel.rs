@@ -4,12 +4,18 @@
 //! and the parameters from `FIRST_PARAMETER_SLOT` on. It gives 1 if the iterations `first..end` have all taken effect,
 //! or 0 if none has. It can reach a safepoint, and never throws.
 //!
-//! **The entry.** Every PTX parameter is a `.u64`: `abort`, `first`, `end`, and then those of each `Parameter`. Blocks
-//! have `BLOCK_THREADS` threads in one dimension. A thread runs the iteration `first + ctaid.x * ntid.x + tid.x` if
-//! that is below `end`. Where the CPU would throw or deoptimize, a thread instead stores a non-zero `.u32` at the
-//! global address `abort`, and must make no access outside an array.
+//! **The timer.** If the thread's `loop_timer` is `TIMER_ARMED` when the CPU's loop ends, the code stores
+//! `System.nanoTime` there.
 //!
-//! Invariant: iterations are independent if no two array parameters are one array. The mutator decides the other case.
+//! **The entry.** Every PTX parameter is a `.u64`: `abort`, `first`, `end`, and then those of each `Parameter`. Blocks
+//! have `BLOCK_THREADS` threads in one dimension. A thread works on the iteration `first + (ctaid.x * ntid.x + tid.x) /
+//! team_threads` if that is below `end`. Where the CPU would throw or deoptimize, a thread instead stores a non-zero
+//! `.u32` at the global address `abort`, and must make no access outside an array.
+//!
+//! Invariant: iterations are independent if no two array parameters or rows are one array. The mutator decides the
+//! other case.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
 
 use craton_layout::BasicType;
 use serde::{Deserialize, Serialize};
@@ -19,6 +25,9 @@ pub const ENTRY: &str = "java_loop";
 pub const BLOCK_THREADS: u32 = 256;
 pub const FIRST_PARAMETER_SLOT: usize = 2;
 pub const MAX_PARAMETERS: usize = 128;
+pub const TIMER_ARMED: i64 = -1;
+/// The size of an entry in the table of a `Parameter::Matrix`, and the unit of its offsets.
+pub const ROW_ENTRY_SHIFT: u8 = 3;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Kernel {
@@ -28,6 +37,21 @@ pub struct Kernel {
     pub parameters: Vec<Parameter>,
     /// Roughly the CPU cycles of one iteration.
     pub work: u32,
+    /// How many threads share the inner loop of one iteration: a power of two, up to `BLOCK_THREADS`.
+    pub team_threads: u32,
+    pub digest: Digest,
+}
+
+/// Names a kernel in all the processes of one executable, whatever becomes of the code that it came with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Digest(pub u64);
+
+impl Digest {
+    pub fn of(source: &str, ptx: &str) -> Self {
+        let mut hasher = DefaultHasher::new();
+        (source, ptx).hash(&mut hasher);
+        Self(hasher.finish())
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -37,9 +61,22 @@ pub enum Parameter {
     /// The slot holds a reference; `null` declines the launch. The entry gets the global address of element 0, and
     /// then the length. Only the elements that `ArrayUse` names are on the device.
     Array(ArrayUse),
+    /// An array of primitive arrays, passed as an `Array` is. The indices of `ArrayUse` name rows, of which any element
+    /// may be touched. The entry finds a table, with two `.u32` for each row: the offset from the table to the row's
+    /// element 0, and the row's length, which is negative if the row is `null` or not on the device.
+    Matrix(ArrayUse),
     /// The slot holds the value before the loop, and after a launch that gives 1, the value after it. The entry gets
     /// the global address of an 8-byte cell that starts as the slot, and folds into it atomically.
     Reduction,
+}
+
+impl Parameter {
+    pub fn array_use(&self) -> Option<&ArrayUse> {
+        match self {
+            Self::Array(usage) | Self::Matrix(usage) => Some(usage),
+            Self::Scalar | Self::Reduction => None,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -72,12 +109,15 @@ impl Kernel {
             _ => true,
         };
         let is_parameter = |parameter: &Parameter| match parameter {
-            Parameter::Array(array) => {
+            Parameter::Array(array) | Parameter::Matrix(array) => {
                 !matches!(array.element, BasicType::Reference | BasicType::Void)
                     && array.reads.iter().chain(&array.writes).all(is_index)
             }
             Parameter::Scalar | Parameter::Reduction => true,
         };
-        self.parameters.len() <= MAX_PARAMETERS && !self.ptx.contains('\0') && self.parameters.iter().all(is_parameter)
+        self.parameters.len() <= MAX_PARAMETERS
+            && BLOCK_THREADS.is_multiple_of(self.team_threads)
+            && !self.ptx.contains('\0')
+            && self.parameters.iter().all(is_parameter)
     }
 }

@@ -4,6 +4,9 @@ mod connection;
 mod kernel;
 mod messages;
 
-pub use connection::{BROKER_NAME, Connection, listen};
-pub use kernel::{ArrayUse, BLOCK_THREADS, ENTRY, FIRST_PARAMETER_SLOT, Index, Kernel, MAX_PARAMETERS, Parameter};
-pub use messages::{Argument, Chunk, KernelId, LANES, Launch, Reply, Request, Transfer, Transfers};
+pub use connection::{BROKER_NAME, Connection, listen, socket_name};
+pub use kernel::{
+    ArrayUse, BLOCK_THREADS, Digest, ENTRY, FIRST_PARAMETER_SLOT, Index, Kernel, MAX_PARAMETERS, Parameter,
+    ROW_ENTRY_SHIFT, TIMER_ARMED,
+};
+pub use messages::{Argument, Chunk, Host, KernelId, LANES, Launch, Reply, Request, Transfer, Transfers};

@@ -1,7 +1,8 @@
 //! The messages between a VM and the broker. Each request has one reply.
 //!
-//! A connection owns one *staging* file, which both sides map, and one *block* of device memory. Messages name places
-//! in them by offset, so no address of a VM means anything to the broker.
+//! A connection owns one *staging* file, which both sides map, and may read the old space of its VM's *heap*. A launch
+//! has one *block* of device memory. Messages name places in them by offset, so no address of a VM means anything to
+//! the broker.
 
 use std::ops::Range;
 
@@ -23,6 +24,8 @@ pub enum Request {
     },
     Launch(Launch),
     Status,
+    /// Comes with a read-only descriptor of the old space, which is sealed against shrinking.
+    ShareHeap,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -34,7 +37,10 @@ pub enum Reply {
     Unavailable(String),
     /// Nothing has run, and the connection is still good.
     Refused(String),
-    /// The device has faulted, and the broker ends. If other launches were under way, any of them may be the cause.
+    /// The kernel has brought an earlier broker down.
+    Banned,
+    /// The device has faulted, and the broker gives way to a new one.
+    /// If other launches were under way, any of them may be the cause.
     Faulted {
         reason: String,
         was_alone: bool,
@@ -53,6 +59,8 @@ pub struct Launch {
     pub transfers: Transfers,
     /// They may run at once, but each only after the one `LANES` before it, whose memory it may therefore reuse.
     pub chunks: Vec<Chunk>,
+    /// Pages of the heap that were locked in another generation may have left it.
+    pub heap_generation: u64,
     /// The VM waits no longer than this.
     pub patience_millis: u32,
 }
@@ -67,6 +75,8 @@ pub enum Argument {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Chunk {
     pub iterations: Range<i32>,
+    /// The size of the grid.
+    pub blocks: u32,
     /// The entry's parameters after `end`. Its `abort` is the start of the block.
     pub arguments: Vec<Argument>,
     pub transfers: Transfers,
@@ -79,15 +89,31 @@ pub struct Transfers {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Host {
+    Staging,
+    /// Only for uploads.
+    Heap,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Transfer {
-    pub staging: usize,
+    pub host: Host,
+    /// In the memory that `host` names.
+    pub offset: usize,
     pub block: usize,
     pub bytes: usize,
 }
 
 impl Launch {
+    fn groups(&self) -> impl Iterator<Item = &Transfers> {
+        self.chunks.iter().map(|chunk| &chunk.transfers).chain([&self.transfers])
+    }
+
+    pub fn downloads(&self) -> impl Iterator<Item = &Transfer> {
+        self.groups().flat_map(|transfers| &transfers.downloads)
+    }
+
     pub fn all_transfers(&self) -> impl Iterator<Item = &Transfer> {
-        let all = self.chunks.iter().map(|chunk| &chunk.transfers).chain([&self.transfers]);
-        all.flat_map(|transfers| transfers.uploads.iter().chain(&transfers.downloads))
+        self.groups().flat_map(|transfers| &transfers.uploads).chain(self.downloads())
     }
 }

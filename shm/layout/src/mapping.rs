@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::sync::{Mutex, OnceLock};
 
-use rustix::fs::{MemfdFlags, Mode, OFlags, ftruncate, memfd_create};
+use rustix::fs::{MemfdFlags, Mode, OFlags, SealFlags, fcntl_add_seals, ftruncate, memfd_create};
 pub use rustix::mm::ProtFlags as Protection;
 use rustix::mm::{Advice, MapFlags, madvise, mmap, mmap_anonymous};
 
@@ -17,10 +17,11 @@ use crate::address_map::METADATA;
 pub const READ_WRITE: Protection = Protection::READ.union(Protection::WRITE);
 const FIXED: MapFlags = MapFlags::FIXED_NOREPLACE.union(MapFlags::NORESERVE);
 
-/// An unnamed, sparse file of `length` zero bytes.
+/// An unnamed, sparse file of `length` zero bytes. It cannot shrink, so others may safely map it.
 pub fn create_shared(name: &str, length: usize) -> io::Result<OwnedFd> {
-    let file = memfd_create(name, MemfdFlags::CLOEXEC)?;
+    let file = memfd_create(name, MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)?;
     ftruncate(&file, length as u64)?;
+    fcntl_add_seals(&file, SealFlags::SHRINK | SealFlags::SEAL)?;
     Ok(file)
 }
 

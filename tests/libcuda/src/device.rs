@@ -1,7 +1,10 @@
 //! The state of the stand-in device: its memory, its streams, and the error that poisons it.
 
 use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Write;
 use std::ops::Range;
+use std::time::{Duration, Instant};
 
 use crate::parse::Program;
 use crate::{require, warp};
@@ -20,11 +23,13 @@ pub enum Error {
     InvalidPtx = 218,
     InvalidHandle = 400,
     NotFound = 500,
+    NotReady = 600,
     IllegalAddress = 700,
     HostMemoryAlreadyRegistered = 712,
     HostMemoryNotRegistered = 713,
     IllegalInstruction = 715,
     MisalignedAddress = 716,
+    NotSupported = 801,
 }
 
 pub fn has_fault(name: &str) -> bool {
@@ -62,16 +67,31 @@ pub enum Work {
     Fill { address: u64, value: u8, bytes: usize },
     Upload { address: u64, host: usize, bytes: usize },
     Download { address: u64, host: usize, bytes: usize },
+    Record { event: usize },
     Kernel { program: &'static Program, blocks: u32, threads: u32, arguments: Vec<u64> },
 }
 
-/// The handle of a module, a function or a stream is its index plus one.
+pub struct Pinned {
+    pub range: Range<usize>,
+    pub is_read_only: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum Event {
+    Unrecorded,
+    Pending,
+    Passed(Instant),
+    Destroyed,
+}
+
+/// The handle of a module, a function, an event or a stream is its index plus one.
 #[derive(Default)]
 pub struct Device {
     pub is_initialized: bool,
     pub sticky: Option<Error>,
     pub memory: Memory,
-    pub pinned: Vec<Range<usize>>,
+    pub pinned: Vec<Pinned>,
+    pub events: Vec<Event>,
     pub programs: Vec<&'static Program>,
     pub streams: Vec<Option<Vec<Work>>>,
     kernels_run: u32,
@@ -86,7 +106,21 @@ impl Device {
         self.streams.get_mut(handle.wrapping_sub(1)).and_then(Option::as_mut).ok_or(Error::InvalidHandle)
     }
 
+    pub fn event(&mut self, handle: usize) -> Result<&mut Event, Error> {
+        let event = self.events.get_mut(handle.wrapping_sub(1));
+        event.filter(|event| !matches!(event, Event::Destroyed)).ok_or(Error::InvalidHandle)
+    }
+
     pub fn enqueue(&mut self, stream: usize, work: Work) -> Result<(), Error> {
+        // A copy lies in one registered range or in none.
+        if let Work::Upload { host, bytes, .. } | Work::Download { host, bytes, .. } = work {
+            for Pinned { range, is_read_only } in &self.pinned {
+                let is_apart = range.end <= host || host + bytes <= range.start;
+                let is_inside = range.start <= host && host + bytes <= range.end;
+                let is_allowed = !is_read_only || matches!(work, Work::Upload { .. });
+                require(is_apart || is_inside && is_allowed, Error::InvalidValue)?;
+            }
+        }
         if let Work::Fill { address, bytes, .. }
         | Work::Upload { address, bytes, .. }
         | Work::Download { address, bytes, .. } = work
@@ -115,8 +149,10 @@ impl Device {
                 // SAFETY: as above.
                 unsafe { from.copy_to(host as *mut u8, bytes) }
             }
+            Work::Record { event } => *self.event(event)? = Event::Passed(Instant::now()),
             Work::Kernel { program, blocks, threads, arguments } => {
                 self.kernels_run += 1;
+                wait_at_gate();
                 if self.kernels_run == 2 {
                     misbehave()?;
                 }
@@ -124,6 +160,14 @@ impl Device {
             }
         }
         Ok(())
+    }
+}
+
+/// While the file that `STAND_IN_CUDA_GATE` names exists, a kernel says so in it and waits.
+fn wait_at_gate() {
+    let Some(gate) = std::env::var_os("STAND_IN_CUDA_GATE") else { return };
+    while File::options().write(true).open(&gate).and_then(|mut file| file.write_all(b"waiting")).is_ok() {
+        std::thread::sleep(Duration::from_millis(5));
     }
 }
 

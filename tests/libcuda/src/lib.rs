@@ -4,7 +4,7 @@
 //! only when the stream is waited for. It has no host callbacks, so a broker that asked for one would not load.
 //!
 //! The variable `STAND_IN_CUDA` selects a fault: `no-device`, `no-memory` or `no-pinning`, or for the second kernel
-//! that runs in a process, `illegal-address`, `hang` or `die`.
+//! that runs in a process, `illegal-address`, `hang` or `die`. `STAND_IN_CUDA_GATE` lets a test hold a kernel up.
 
 #![allow(non_snake_case, reason = "the names are the driver's")]
 #![allow(clippy::missing_safety_doc, reason = "the contracts are the driver's")]
@@ -18,9 +18,10 @@ use std::cell::Cell;
 use std::ffi::{CStr, c_char};
 use std::sync::{LazyLock, Mutex};
 
-use device::{Device, Error, MEMORY_BYTES, Work, has_fault};
+use device::{Device, Error, Event, MEMORY_BYTES, Pinned, Work, has_fault};
 
 const CONTEXT: usize = 0xc0;
+const REGISTER_READ_ONLY: u32 = 8;
 
 static DEVICE: LazyLock<Mutex<Device>> = LazyLock::new(Mutex::default);
 
@@ -52,6 +53,29 @@ extern "C" fn cuInit(flags: u32) -> u32 {
     }
     DEVICE.lock().unwrap().is_initialized = true;
     initialized(|_| require(flags == 0, Error::InvalidValue))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuGetErrorName(error: u32, name: &mut *const c_char) -> u32 {
+    let known = [
+        (Error::InvalidValue, c"CUDA_ERROR_INVALID_VALUE"),
+        (Error::OutOfMemory, c"CUDA_ERROR_OUT_OF_MEMORY"),
+        (Error::NoDevice, c"CUDA_ERROR_NO_DEVICE"),
+        (Error::InvalidPtx, c"CUDA_ERROR_INVALID_PTX"),
+        (Error::IllegalAddress, c"CUDA_ERROR_ILLEGAL_ADDRESS"),
+    ];
+    *name = known.iter().find(|row| row.0 as u32 == error).map_or(std::ptr::null(), |row| row.1.as_ptr());
+    if name.is_null() { Error::InvalidValue as u32 } else { 0 }
+}
+
+/// Whether the mapping that holds the address allows writing.
+fn is_writable(address: usize) -> bool {
+    let maps = std::fs::read_to_string("/proc/self/maps").unwrap();
+    maps.lines().any(|line| {
+        let fields: Vec<&str> = line.splitn(3, ['-', ' ']).collect();
+        let [start, end] = [fields[0], fields[1]].map(|bound| usize::from_str_radix(bound, 16).unwrap());
+        (start..end).contains(&address) && fields[2].starts_with("rw")
+    })
 }
 
 fn of_device<T>(ordinal: i32, into: &mut T, value: T) -> u32 {
@@ -120,17 +144,18 @@ extern "C" fn cuMemFree_v2(address: u64) -> u32 {
 #[unsafe(no_mangle)]
 extern "C" fn cuMemHostRegister_v2(start: usize, bytes: usize, flags: u32) -> u32 {
     in_context(|device| {
-        require(bytes > 0 && flags == 0, Error::InvalidValue)?;
-        require(!has_fault("no-pinning"), Error::OutOfMemory)?;
-        let is_new = device.pinned.iter().all(|range| range.end <= start || start + bytes <= range.start);
-        require(is_new, Error::HostMemoryAlreadyRegistered).map(|()| device.pinned.push(start..start + bytes))
+        let (range, is_read_only) = (start..start + bytes, flags == REGISTER_READ_ONLY);
+        require(bytes > 0 && (is_read_only || flags == 0 && is_writable(start)), Error::InvalidValue)?;
+        require(!has_fault("no-pinning"), if is_read_only { Error::NotSupported } else { Error::OutOfMemory })?;
+        let is_new = device.pinned.iter().all(|other| other.range.end <= start || range.end <= other.range.start);
+        require(is_new, Error::HostMemoryAlreadyRegistered).map(|()| device.pinned.push(Pinned { range, is_read_only }))
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn cuMemHostUnregister(start: usize) -> u32 {
     in_context(|device| {
-        let index = device.pinned.iter().position(|range| range.start == start);
+        let index = device.pinned.iter().position(|pinned| pinned.range.start == start);
         index.map(|index| _ = device.pinned.remove(index)).ok_or(Error::HostMemoryNotRegistered)
     })
 }
@@ -153,6 +178,42 @@ extern "C" fn cuStreamDestroy_v2(stream: usize) -> u32 {
 #[unsafe(no_mangle)]
 extern "C" fn cuStreamSynchronize(stream: usize) -> u32 {
     in_context(|device| device.finish(stream))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuEventCreate(event: &mut usize, flags: u32) -> u32 {
+    in_context(|device| {
+        require(flags == 0, Error::InvalidValue)?;
+        device.events.push(Event::Unrecorded);
+        *event = device.events.len();
+        Ok(())
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuEventDestroy_v2(event: usize) -> u32 {
+    in_context(|device| device.event(event).map(|state| *state = Event::Destroyed))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuEventRecord(event: usize, stream: usize) -> u32 {
+    in_context(|device| {
+        *device.event(event)? = Event::Pending;
+        device.enqueue(stream, Work::Record { event })
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn cuEventElapsedTime(millis: &mut f32, start: usize, end: usize) -> u32 {
+    in_context(|device| {
+        let mut time_of = |event| match *device.event(event)? {
+            Event::Passed(time) => Ok(time),
+            Event::Pending => Err(Error::NotReady),
+            Event::Unrecorded | Event::Destroyed => Err(Error::InvalidHandle),
+        };
+        *millis = 1000.0 * time_of(end)?.duration_since(time_of(start)?).as_secs_f32();
+        Ok(())
+    })
 }
 
 #[unsafe(no_mangle)]

@@ -1,149 +1,28 @@
 //! Loops that run through the real broker, on the stand-in driver of `tests/libcuda`.
 
-use std::collections::HashMap;
-use std::fs;
+mod machine;
+mod random_loops;
+
 use std::io::{Read, Write};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixStream};
-use std::path::PathBuf;
 use std::process::Command;
-use std::sync::{LazyLock, Mutex};
-use std::time::{Duration, Instant};
 
-use craton_tests::{
-    Outcome, Running, classes, craton, eventually, jdk_tool, proc_folder, process, stand_in_cuda, tests_folder,
-};
-use rustix::process::{Pid, Signal, kill_process};
-use tempfile::TempDir;
-
-const FORCED: [&str; 2] = ["--gpu=always", "-Xcomp"];
-const MIX: &str = "mix 5000";
-
-fn fixture(name: &str) -> PathBuf {
-    classes(&tests_folder().join("fixtures").join(name))
-}
-
-/// HotSpot's answer to each command of `Rounds`.
-static ANSWERS: LazyLock<HashMap<&str, String>> = LazyLock::new(|| {
-    let mut java = Running::start(jdk_tool("java").arg("-cp").arg(fixture("gpu")).arg("Rounds"));
-    let commands = "mix 5000,mix 1,mix 0,mix 700001,mix-in-place 5000,smooth 5000,smooth-in-place 5000,churn 20000,\
-                    divide 5000,divide-by-zero 5000,squares 5000,squares 2200000,halve 600000,threads 5000";
-    commands.split(',').map(|command| (command, java.ask(command))).collect()
-});
-
-/// A stand-in driver in a folder of its own, which therefore gets a broker of its own.
-struct Machine {
-    folder: TempDir,
-    fault: &'static str,
-    vms: Mutex<u32>,
-}
-
-struct Vm {
-    running: Running,
-    stats: PathBuf,
-}
-
-struct Ending {
-    launches: u64,
-    fallbacks: u64,
-    outcome: Outcome,
-}
-
-impl Machine {
-    fn with_fault(fault: &'static str) -> Self {
-        let folder = TempDir::new().unwrap();
-        std::os::unix::fs::symlink(stand_in_cuda(), folder.path().join("libcuda.so")).unwrap();
-        Self { folder, fault, vms: Mutex::default() }
-    }
-
-    fn new() -> Self {
-        Self::with_fault("")
-    }
-
-    fn start(&self, options: &[&str], folder: &str, class: &str) -> Vm {
-        let mut count = self.vms.lock().unwrap();
-        *count += 1;
-        let stats = self.folder.path().join(format!("{count}.json"));
-        let mut vm = craton();
-        vm.env("LD_LIBRARY_PATH", self.folder.path()).env("STAND_IN_CUDA", self.fault).args(options);
-        Vm { running: Running::start(vm.arg("--stats").arg(&stats).arg("-cp").arg(fixture(folder)).arg(class)), stats }
-    }
-
-    /// A VM whose `mix` has been compiled and has tried to launch.
-    fn rounds(&self) -> Vm {
-        let mut vm = self.start(&[FORCED[0], FORCED[1], "--print-gpu-decisions"], "gpu", "Rounds");
-        vm.repeat_until(MIX, &["launched", "ran on the CPU"]);
-        vm
-    }
-
-    fn status(&self) -> String {
-        let mut status = Command::new(craton().get_program());
-        Outcome::of(status.args(["gpu", "status"]).env("LD_LIBRARY_PATH", self.folder.path())).stdout
-    }
-
-    fn broker(&self) -> Option<Pid> {
-        Pid::from_raw(self.status().lines().next()?.strip_prefix("broker ")?.parse().ok()?)
-    }
-
-    fn kill_broker(&self) {
-        let started = Instant::now();
-        if let Some(broker) = self.broker() {
-            let _ = kill_process(broker, Signal::KILL);
-        }
-        while !self.status().starts_with("no broker") {
-            assert!(started.elapsed() < Duration::from_secs(30), "the broker does not end");
-            // One that has no device names no pid, and ends once nobody asks it.
-            std::thread::sleep(Duration::from_millis(400));
-        }
-    }
-}
-
-impl Drop for Machine {
-    fn drop(&mut self) {
-        self.kill_broker();
-    }
-}
-
-impl Vm {
-    #[track_caller]
-    fn check(&mut self, command: &str) {
-        assert_eq!(self.running.ask(command), ANSWERS[command], "{command}\n{}", self.running.stderr());
-    }
-
-    /// Repeats the command until the VM prints one of the verdicts about its loop.
-    #[track_caller]
-    fn repeat_until(&mut self, command: &str, verdicts: &[&str]) {
-        let (seen, method) = (self.running.stderr().len(), command.split([' ', '-']).next().unwrap());
-        let is_wanted =
-            |line: &str| line.contains(&format!(".{method}(")) && verdicts.iter().any(|it| line.contains(it));
-        for _ in 0..200 {
-            self.check(command);
-            if self.running.stderr()[seen..].lines().any(is_wanted) {
-                return;
-            }
-        }
-        panic!("{command} never got {verdicts:?}:\n{}", &self.running.stderr()[seen..]);
-    }
-
-    fn finish(self) -> Ending {
-        let outcome = self.running.finish();
-        assert_eq!(outcome.status, 0, "{outcome:?}");
-        let stats: serde_json::Value = serde_json::from_slice(&fs::read(self.stats).unwrap()).unwrap();
-        let count = |name: &str| stats["gpu"][name].as_u64().unwrap();
-        Ending { launches: count("launches"), fallbacks: count("fallbacks"), outcome }
-    }
-}
+use craton_tests::{Outcome, craton, eventually, jdk_tool, process};
+use machine::{ANSWERS, Ending, FORCED, MIX, Machine, Vm, fixture};
 
 #[test]
 fn kernels_of_every_kind_give_the_results_of_hotspot() {
     let expected = Outcome::of(jdk_tool("java").arg("-cp").arg(fixture("kernels")).arg("Kernels")).assert_success();
     let machine = Machine::new();
-    let ending = machine.start(&FORCED, "kernels", "Kernels").finish();
+    let ending = machine.start(&FORCED, &fixture("kernels"), "Kernels").finish();
     assert_eq!(ending.outcome.stdout, expected);
     let status = machine.status();
-    for method in ["ints", "longs", "doubles", "casts"] {
-        let line = status.lines().find(|line| line.contains(&format!("Kernels.{method}(")));
-        assert!(line.is_some_and(|line| !line.ends_with(": 0 launches")), "{method}\n{status}");
+    for method in
+        ["ints", "longs", "doubles", "casts", "product", "multiply", "blur", "runningSums", "sumOfRows", "nans"]
+    {
+        let mut lines = status.lines().filter(|line| line.contains(&format!("Kernels.{method}(")));
+        assert!(lines.any(|line| !line.ends_with(": 0 launches")), "{method}\n{status}");
     }
 }
 
@@ -167,16 +46,58 @@ fn a_launch_commits_whole_or_leaves_the_loop_to_the_cpu() {
 fn arrays_larger_than_the_device_pass_through_it_in_chunks() {
     let machine = Machine::new();
     let mut vm = machine.rounds();
-    for command in ["squares 2200000", "halve 600000"] {
+    for command in ["squares 2200000", "halve 600000", "smooth 1500000"] {
         vm.repeat_until(command, &["launched"]);
     }
+    let status = machine.status();
+    assert!(status.contains(" us in kernels"), "{status}");
     assert!(!vm.finish().outcome.stderr.contains("refused"));
+}
+
+#[test]
+fn a_large_input_is_read_from_the_heap_whether_or_not_it_can_be_pinned() {
+    for fault in ["", "no-pinning"] {
+        let machine = Machine::with_fault(fault);
+        let mut vm = machine.rounds();
+        vm.repeat_until("squares 2200000", &["launched"]);
+        vm.check("collect 0");
+        vm.check("squares 2200000");
+        let status = machine.status();
+        assert!(status.contains(" 1024 KiB staged"), "{status}");
+        assert_eq!(vm.finish().fallbacks, 0);
+    }
+}
+
+#[test]
+fn a_waiting_thread_holds_nothing_up_and_commits_nothing_once_its_code_is_invalid() {
+    let (machine, command) = (Machine::new(), "amplify 5000");
+    let mut vm = machine.rounds();
+    vm.repeat_until(command, &["launched"]);
+    let mut vm = machine.during_launch(vm, command, |mut vm| {
+        ["collect 0", "load-subclass 0"].into_iter().for_each(|command| vm.check(command));
+        vm
+    });
+    assert_eq!(vm.running.ask("join"), ANSWERS[command]);
+    let stderr = vm.finish().outcome.stderr;
+    assert!(stderr.contains("invalidated meanwhile"), "{stderr}");
+}
+
+#[test]
+fn a_vm_that_dies_during_its_launch_leaves_nothing_behind() {
+    let machine = Machine::new();
+    let (victim, mut other) = (machine.rounds(), machine.rounds());
+    let (broker, line) = (machine.broker(), format!("vm {}: ", victim.running.pid()));
+    machine.during_launch(victim, MIX, drop);
+    other.check(MIX);
+    eventually("the end of its session", || (!machine.status().contains(&line)).then_some(()));
+    assert_eq!((machine.broker(), other.finish().fallbacks), (broker, 0));
+    eventually("the reaper", || machine.status().contains("memory: 0 KiB idle").then_some(()));
 }
 
 #[test]
 fn the_cost_model_leaves_a_cheap_loop_on_the_cpu_and_a_slow_device_alone() {
     let machine = Machine::new();
-    let mut vm = machine.start(&["--gpu", "--print-gpu-decisions"], "gpu", "Rounds");
+    let mut vm = machine.start(&["--gpu", "--print-gpu-decisions"], &fixture("gpu"), "Rounds");
     (0..5).for_each(|_| vm.check("mix 700001"));
     assert_eq!(machine.broker(), None);
     vm.repeat_until("churn 20000", &["launched"]);
@@ -215,6 +136,18 @@ fn a_kernel_that_faults_is_banned_and_others_get_a_new_broker() {
 }
 
 #[test]
+fn a_ban_passes_to_the_next_broker_and_protects_other_vms() {
+    let machine = Machine::with_fault("illegal-address");
+    machine.rounds().repeat_until(MIX, &["banned"]);
+    let status = eventually("the successor", || Some(machine.status()).filter(|it| it.contains(": banned")));
+    assert!(status.contains("kernel Rounds.mix("), "{status}");
+    let (successor, mut vm) = (machine.broker(), machine.rounds());
+    (0..3).for_each(|_| vm.check(MIX));
+    let stderr = vm.finish().outcome.stderr;
+    assert!(stderr.contains("banned") && machine.broker() == successor, "{stderr}");
+}
+
+#[test]
 fn a_broker_that_dies_during_a_launch_is_replaced() {
     let machine = Machine::with_fault("die");
     let mut vm = machine.rounds();
@@ -244,7 +177,7 @@ fn a_full_device_costs_the_launch_and_unpinned_staging_does_not() {
 #[test]
 fn without_a_device_there_is_one_line_and_the_cpu() {
     let machine = Machine::with_fault("no-device");
-    let mut vm = machine.start(&FORCED, "gpu", "Rounds");
+    let mut vm = machine.start(&FORCED, &fixture("gpu"), "Rounds");
     (0..5).for_each(|_| [MIX, "squares 5000"].into_iter().for_each(|command| vm.check(command)));
     let line = "Craton VM warning: --gpu runs loops on the CPU, since the NVIDIA driver reports CUDA_ERROR_NO_DEVICE\n";
     assert_eq!(vm.finish().outcome.stderr, line);
@@ -264,10 +197,8 @@ fn garbage_from_a_client_closes_only_its_connection() {
     let machine = Machine::new();
     let mut vm = machine.rounds();
     let broker = machine.broker().unwrap();
-    let listener = fs::read_link(proc_folder(broker).join("fd/0")).unwrap().display().to_string();
-    let inode = format!(" {} @", listener.trim_matches(|it: char| !it.is_ascii_digit()));
-    let sockets = String::from_utf8_lossy(&fs::read("/proc/net/unix").unwrap()).into_owned();
-    let name = sockets.lines().find_map(|line| Some(line.split_once(&inode)?.1)).unwrap();
+    let status = machine.status();
+    let name = status.lines().find_map(|line| line.strip_prefix("socket @")).unwrap();
 
     // Too long, no request, staging without a file, and a launch of no kernel.
     for garbage in [&b"\xff\xff\xff\xff"[..], b"\x01\0\0\0\x63", b"\x01\0\0\0\x01", b"\x07\0\0\0\x03\0\x01\0\0\0\0"] {
