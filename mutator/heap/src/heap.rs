@@ -2,7 +2,7 @@
 //!
 //! Invariant: a process has at most one heap. Locks are taken in the order `collector`, an allocator, `old`.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::io;
 use std::os::fd::BorrowedFd;
 use std::sync::OnceLock;
@@ -49,8 +49,8 @@ pub struct Heap {
     /// Keeps pinned objects together, so that they obstruct compaction little.
     pub(crate) pinned_allocator: Mutex<Allocator>,
     pub(crate) promotion_allocators: Mutex<Vec<Allocator>>,
-    /// How often each old object is pinned by native code.
-    pub(crate) pins: Mutex<BTreeMap<ObjRef, usize>>,
+    /// The old objects that native code has pinned, once for each time.
+    pins: Mutex<Vec<ObjRef>>,
     /// Larger objects are allocated old.
     pub(crate) largest_young: AtomicUsize,
     pub(crate) pretenuring: Pretenuring,
@@ -149,16 +149,22 @@ impl Heap {
     /// Keeps an old object in place until `unpin`. A young object cannot be pinned. The caller keeps it reachable.
     pub fn pin(&self, object: ObjRef) -> bool {
         if !is_young(object) {
-            *self.pins.lock().entry(object).or_default() += 1;
+            self.pins.lock().push(object);
         }
         !is_young(object)
     }
 
     pub fn unpin(&self, object: ObjRef) {
         let mut pins = self.pins.lock();
-        if let Some(count @ 2..) = pins.remove(&object) {
-            pins.insert(object, count - 1);
+        if let Some(index) = pins.iter().rposition(|&pinned| pinned == object) {
+            pins.swap_remove(index);
         }
+    }
+
+    /// A test of whether an object is pinned. The world is stopped.
+    pub(crate) fn pinned(&self) -> impl Fn(ObjRef) -> bool + use<> {
+        let pins: BTreeSet<ObjRef> = self.pins.lock().iter().copied().collect();
+        move |object| pins.contains(&object)
     }
 
     /// The file of the old space, and its generation. A device that has locked pages of the file keeps seeing the

@@ -294,9 +294,9 @@ impl Pause<'_> {
 
     fn evacuate(&mut self, window: Window) {
         pool().set_window(Window::default());
-        let (pins, budget) = (self.heap.pins.lock(), evacuation::budget(self.heap.config.pause_goal_millis));
+        let budget = evacuation::budget(self.heap.config.pause_goal_millis);
         let evacuation = Evacuation { window, budget, space: &self.heap.old, survivors: &self.collector.survivors };
-        let moved = evacuation.run(self.world, |object| pins.contains_key(&object));
+        let moved = evacuation.run(self.world, self.heap.pinned());
         self.collector.stats.evacuations += u64::from(moved > 0);
         self.collector.stats.evacuated_bytes += moved as u64;
         self.note(|| format!("evacuated {}K from {}M", moved >> 10, window.addresses().len() >> 20));
@@ -319,8 +319,7 @@ impl Pause<'_> {
     }
 
     fn compact(&mut self) {
-        let pins = self.heap.pins.lock();
-        compact(&mut self.heap.old.lock(), self.world, |object| pins.contains_key(&object));
+        compact(&mut self.heap.old.lock(), self.world, self.heap.pinned());
         self.collector.stats.compactions += 1;
         self.note(|| "compacted".into());
     }

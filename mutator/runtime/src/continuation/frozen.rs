@@ -96,7 +96,7 @@ pub(super) fn set_frozen(continuation: Handle, is_frozen: bool) {
 
 impl Arrays {
     /// The continuation has been given arrays by `Thread::reserve_arrays`.
-    #[inline]
+    #[inline(always)]
     pub fn of(continuation: Handle) -> Arrays {
         let array = |field| object_in(continuation, field).expect("the continuation has arrays");
         let words = array(offset!(CLASS, "vmframes"));

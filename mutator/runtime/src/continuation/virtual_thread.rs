@@ -82,10 +82,12 @@ impl Thread {
     pub fn set_current_thread(&self, thread: Handle) {
         self.inflate_fast_locks();
         self.block.current_thread.set(thread.raw().compressed());
-        self.identity.set(match self.mounted_thread() {
-            Some(mounted) => Identity::virtual_thread(mounted.get(offset!("java/lang/Thread", "tid"))),
-            None => Identity::platform(self),
-        });
+    }
+
+    /// Who owns the locks that this thread takes.
+    pub(crate) fn identity(&self) -> Identity {
+        let id = || self.scope(|| Some(self.mounted_thread()?.get(offset!("java/lang/Thread", "tid"))));
+        self.carries_virtual_thread().then(id).flatten().map_or(Identity::platform(self), Identity::virtual_thread)
     }
 
     /// The virtual thread that this thread carries.

@@ -28,7 +28,12 @@ pub(crate) unsafe extern "C" fn runtime_entry(
     let thread = unsafe { Thread::from_block(block) };
     let anchor = Anchor { frame, call, previous: thread.anchor.get() };
     thread.anchor.set(&anchor);
-    let resumes = thread.scope(|| match thread.serve(&anchor) {
+    // Native methods are by far the most frequent, so they skip the large frame of the rest.
+    let serve = || match call {
+        RuntimeCall::InvokeNative => thread.invoke_native(&anchor).map(Outcome::Return),
+        _ => thread.serve(&anchor),
+    };
+    let resumes = thread.scope(|| match serve() {
         Ok(Outcome::Return(_)) if thread.is_switching_frames.take() => true,
         Ok(Outcome::Return(value)) => {
             thread.block.result.set(value.bits());
@@ -58,7 +63,7 @@ impl Thread {
         unsafe { Ptr::from_address(self.argument(index)) }.expect("the argument is a class")
     }
 
-    #[inline]
+    #[inline(never)]
     fn serve(&'static self, anchor: &Anchor) -> JavaResult<Outcome> {
         let standard = || match Frame::of_anchor(anchor) {
             Some(frame @ Frame { kind: FrameKind::Standard { method, bci, baseline }, .. }) => {
@@ -79,14 +84,6 @@ impl Thread {
             RuntimeCall::Resolve => {
                 let (_, method, bci, _) = standard();
                 self.resolve_instruction(method, bci)?.into()
-            }
-            RuntimeCall::InvokeNative => {
-                let (frame, method, ..) = standard();
-                let result = self.invoke_native(&frame, method)?;
-                if !self.is_switching_frames.get() {
-                    self.check_access_fault()?;
-                }
-                result
             }
             RuntimeCall::InitializeClass => self.initialize(self.class_argument(0))?.into(),
             RuntimeCall::NewInstance => self.allocate_instance(self.class_argument(0))?.into(),

@@ -93,6 +93,7 @@ impl Frame {
         };
         let narrow = |offset: u32| Place { address: self.sp + offset as usize, is_wide: false };
         match self.kind {
+            FrameKind::Standard { method, .. } if method.code.is_empty() && method.argument_slots == 0 => {}
             FrameKind::Standard { method, .. } if method.code.is_empty() => {
                 visit_arguments(&method, |offset| visit_place(narrow(offset)))
             }

@@ -4,7 +4,7 @@ use craton_abi::frame;
 use craton_layout::{Method, MethodFlags, Ptr};
 use craton_linker::{is_signature_polymorphic, method_signature, signature_text};
 
-use super::frames::Frame;
+use super::frames::Anchor;
 use crate::{Handle, JavaResult, Thread, Thrown, Value, vm};
 
 /// The arguments of a native method, by JVM slot, with the receiver first. They last until it returns.
@@ -59,15 +59,22 @@ impl Arguments {
 }
 
 impl Thread {
-    #[inline]
-    pub(super) fn invoke_native(&'static self, frame: &Frame, method: Ptr<Method>) -> JavaResult<Value> {
-        let arguments = Arguments { slots: frame.slot(frame::LOCALS), count: method.argument_slots.into() };
+    #[inline(always)]
+    pub(super) fn invoke_native(&'static self, anchor: &Anchor) -> JavaResult<Value> {
+        let slot = |offset: u32| anchor.calling_sp() + offset as usize;
+        // SAFETY: only a standard frame makes this call, and it starts so.
+        let method = unsafe { *(slot(frame::METHOD) as *const Ptr<Method>) };
+        let arguments = Arguments { slots: slot(frame::LOCALS) as *mut u64, count: method.argument_slots.into() };
         if !method.is_native() || method.flags.contains(MethodFlags::LINKER) || is_signature_polymorphic(&method) {
             return Err(self.throw_for_missing_body(method, arguments));
         }
         let lock = || if method.is_static() { Some(Handle::mirror(method.class)) } else { arguments.handle(0) };
         let invoke = || vm().layers.natives.invoke(self, method, arguments);
-        self.synchronized(method.is_synchronized().then(lock).flatten(), invoke)
+        let result = if method.is_synchronized() { self.synchronized(lock(), invoke) } else { invoke() };
+        if result.is_ok() && !self.is_switching_frames.get() {
+            self.check_access_fault()?;
+        }
+        result
     }
 
     #[cold]

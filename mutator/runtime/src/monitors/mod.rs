@@ -80,7 +80,7 @@ impl Thread {
 
     fn try_enter(&self, object: Handle) -> bool {
         let enter = |monitor: &mut Monitor| {
-            let has_entered = monitor.try_enter(self.identity.get(), 1);
+            let has_entered = monitor.try_enter(self.identity(), 1);
             self.move_to_lock_stack(monitor, has_entered.into());
             has_entered
         };
@@ -97,11 +97,11 @@ impl Thread {
     }
 
     fn as_carrier(&self) -> Waiter {
-        Waiter { identity: self.identity.get(), sleeper: Sleeper::Carrier(self.immortal()) }
+        Waiter { identity: self.identity(), sleeper: Sleeper::Carrier(self.immortal()) }
     }
 
     fn as_unmounted(&self, virtual_thread: Handle) -> Waiter {
-        Waiter { identity: self.identity.get(), sleeper: Sleeper::Unmounted(Global::new(virtual_thread)) }
+        Waiter { identity: self.identity(), sleeper: Sleeper::Unmounted(Global::new(virtual_thread)) }
     }
 
     pub fn monitor_enter(&self, object: Handle) {
@@ -122,9 +122,9 @@ impl Thread {
     }
 
     fn enter_or_queue_unmounted(&self, monitor: &mut Monitor, thread: Handle, depth: u32, is_queued: bool) -> bool {
-        let has_entered = monitor.try_enter(self.identity.get(), depth);
+        let has_entered = monitor.try_enter(self.identity(), depth);
         if has_entered && is_queued {
-            monitor.entering_unmounted.remove(self.identity.get());
+            monitor.entering_unmounted.remove(self.identity());
         } else if !has_entered {
             virtual_thread::set_blocking(thread);
             if !is_queued {
@@ -136,9 +136,9 @@ impl Thread {
 
     fn block_until_entered(&self, object: Handle, depth: u32, mut is_queued: bool) {
         let mut attempt = |monitor: &mut Monitor| {
-            let has_entered = monitor.try_enter(self.identity.get(), depth);
+            let has_entered = monitor.try_enter(self.identity(), depth);
             if has_entered && is_queued {
-                monitor.entering_carriers.remove(self.identity.get());
+                monitor.entering_carriers.remove(self.identity());
             } else if !has_entered && !std::mem::replace(&mut is_queued, true) {
                 monitor.queue_to_enter(self.as_carrier());
             }
@@ -180,7 +180,7 @@ impl Thread {
         self.inflate_fast_locks();
         let mut held = Vec::new();
         for_each_monitor(|monitor| {
-            held.extend((monitor.owner == Owner::Thread(self.identity.get())).then_some(monitor.object))
+            held.extend((monitor.owner == Owner::Thread(self.identity())).then_some(monitor.object))
         });
         for object in held.into_iter().filter_map(ObjRef::from_compressed) {
             self.as_owner(self.root(object), Monitor::release);

@@ -192,7 +192,7 @@ impl Thread {
             (monitor.owner, monitor.depth) = (inflate(object), 0);
         }
         if self.has_fast_locked(object) {
-            monitor.owner = Owner::Thread(self.identity.get());
+            monitor.owner = Owner::Thread(self.identity());
             monitor.depth += self.remove_fast_locks(reference);
         }
         let result = work(monitor);
@@ -210,8 +210,6 @@ impl Thread {
     }
 
     pub(super) fn as_owner<T>(&self, object: Handle, work: impl FnOnce(&mut Monitor) -> T) -> Option<T> {
-        self.with_monitor(object, |monitor| {
-            (monitor.owner == Owner::Thread(self.identity.get())).then(|| work(monitor))
-        })
+        self.with_monitor(object, |monitor| (monitor.owner == Owner::Thread(self.identity())).then(|| work(monitor)))
     }
 }

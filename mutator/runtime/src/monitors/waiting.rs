@@ -64,7 +64,7 @@ impl Thread {
 
     /// False if the thread has given up, and left the queue.
     fn sleep_until_notified(&self, object: Handle, millis: u64) -> bool {
-        let (start, identity) = (Instant::now(), self.identity.get());
+        let (start, identity) = (Instant::now(), self.identity());
         loop {
             let left = (millis != 0).then(|| Duration::from_millis(millis).saturating_sub(start.elapsed()));
             let gives_up = left == Some(Duration::ZERO) || self.is_interrupted();
@@ -87,7 +87,7 @@ impl Thread {
         operation: Unfinished,
         object: Handle,
     ) -> Result<bool, Unfinished> {
-        let (identity, has_interrupt) = (self.identity.get(), self.is_interrupted());
+        let (identity, has_interrupt) = (self.identity(), self.is_interrupted());
         self.with_monitor(object, |monitor| {
             let (depth, is_queued, is_interrupted) = match operation {
                 Unfinished::Enter { depth, is_interrupted } => (depth, true, is_interrupted),

@@ -23,7 +23,6 @@ pub use statistics::{Stalls, THREAD_COUNTS, TIMES_STALLS, ThreadStatistics};
 
 use crate::continuation::Gathered;
 use crate::exec::{Anchor, LocalFrame};
-use crate::monitors::Identity;
 use crate::roots::HandleStack;
 use crate::{Handle, offset, vm};
 
@@ -59,8 +58,6 @@ pub struct Thread {
     pub(crate) throw_nesting: Cell<u32>,
     pub(crate) is_reporting_full_heap: Cell<bool>,
     is_using_stack_reserve: Cell<bool>,
-    /// Who owns the locks that this thread takes.
-    pub(crate) identity: Cell<Identity>,
     /// How many critical sections keep the current continuation from yielding.
     pub(crate) pin_count: Cell<u32>,
     pub(crate) gathered: Cell<Gathered>,
@@ -137,7 +134,6 @@ impl Thread {
                 throw_nesting: Cell::new(0),
                 is_reporting_full_heap: Cell::new(false),
                 is_using_stack_reserve: Cell::new(false),
-                identity: Cell::default(),
                 pin_count: Cell::new(0),
                 gathered: Cell::default(),
                 is_switching_frames: Cell::new(false),
@@ -146,7 +142,6 @@ impl Thread {
                 wake: Event::default(),
             }))
         });
-        thread.identity.set(Identity::platform(thread));
         thread.permit.take();
         thread.statistics.reset();
         let mut threads = safepoint::THREADS.lock();

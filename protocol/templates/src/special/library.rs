@@ -8,7 +8,7 @@ use craton_layout::{Access, ClassFlags, Method};
 use super::Generate;
 use crate::assembler::Width::{Dword, Word};
 use crate::assembler::{Address, Alu, Assembler, Flags, Label, Shift};
-use crate::offsets::{CARRIER_THREAD, CURRENT_THREAD, SCOPED_VALUE_CACHE, class};
+use crate::offsets::{CARRIER_THREAD, CURRENT_THREAD, LOCK_TOP, SCOPED_VALUE_CACHE, class};
 use crate::stubs::log_if_marking;
 
 pub fn generator(class_name: &[u8]) -> Option<Generate> {
@@ -103,10 +103,16 @@ fn mirror(a: &mut Assembler, method: &Method, ordinary: Label) -> Option<()> {
     Some(())
 }
 
-fn thread(a: &mut Assembler, method: &Method, _: Label) -> Option<()> {
+fn thread(a: &mut Assembler, method: &Method, ordinary: Label) -> Option<()> {
     match method.name.bytes() {
         b"currentThread" => a.mov(Dword, RAX, CURRENT_THREAD),
         b"currentCarrierThread" => a.mov(Dword, RAX, CARRIER_THREAD),
+        b"setCurrentThread" => {
+            // The runtime has to move the locks of the thread that leaves.
+            a.alu_immediate(Alu::Compare, Dword, LOCK_TOP, 0);
+            a.jump_if(Flags::NOT_EQUAL, ordinary);
+            a.store(Dword, CURRENT_THREAD, RSI);
+        }
         b"scopedValueCache" => a.mov(Dword, RAX, SCOPED_VALUE_CACHE),
         b"setScopedValueCache" => a.store(Dword, SCOPED_VALUE_CACHE, RDI),
         b"ensureMaterializedForStackWalk" => {}
