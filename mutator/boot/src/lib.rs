@@ -44,6 +44,7 @@ fn make_snapshot(thread: &'static Thread) -> ! {
     if let Err(reason) = &made {
         to_stderr!("craton: cannot make the boot snapshot: {reason}");
     }
+    craton_tiering::finish();
     let written = cache.finish().inspect_err(|error| to_stderr!("craton: cannot write the boot snapshot: {error}"));
     // SAFETY: the call is sound at any time. What `Vm::halt` does first needs classes that are no longer initialized.
     unsafe { libc::_exit((made.is_err() || written.is_err()).into()) }

@@ -21,7 +21,7 @@ use craton_jit_protocol::Task;
 use craton_layout::profile::Trap;
 use craton_layout::{Bci, Class, Method, Ptr};
 use craton_options::{TierMode, VmOptions};
-use craton_runtime::{Code, Thread, Tiering};
+use craton_runtime::{Code, Thread, Tiering, vm};
 
 use crate::history::{Histories, Outcome, Sample};
 use crate::queue::Queue;
@@ -34,9 +34,7 @@ pub fn create(options: &VmOptions) -> &'static dyn Tiering {
     let thresholds = Thresholds::of(options.tiers);
     let queue = Queue::new(thresholds.service_start);
     let (histories, supplier) = Default::default();
-    // The boot snapshot holds no compiled code or profile.
-    let mode = if options.makes_boot_snapshot { TierMode::Interpreter } else { options.tiers };
-    Box::leak(Box::new(Policy { mode, thresholds, histories, queue, supplier }))
+    Box::leak(Box::new(Policy { mode: options.tiers, thresholds, histories, queue, supplier }))
 }
 
 /// Saves what later runs can use. The process is about to end.
@@ -98,13 +96,17 @@ impl Tiering for Policy {
         if self.mode == TierMode::Interpreter {
             return None;
         }
-        if self.mode != TierMode::Eager {
-            self.immortal().supplier.wake(&self.immortal().histories);
-        }
         let entries = state.profile.get().map_or(0, |profile| profile.entries.load(Relaxed));
         let sample = Sample { method, bci, is_interpreted, entries, backlog: self.queue.backlog() };
         let history = self.histories.of(method);
         let task = history.lock().sample(sample, thresholds);
+        if vm().options.makes_boot_snapshot {
+            task.into_iter().for_each(warm::save_for_start_up);
+            return None;
+        }
+        if self.mode != TierMode::Eager {
+            self.immortal().supplier.wake(&self.immortal().histories);
+        }
         if let Some(task) = task {
             self.submit(thread, task);
         }

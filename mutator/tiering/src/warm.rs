@@ -3,8 +3,8 @@
 //! Invariant: short of `-Xcomp`, a Java thread does no more for this than to wake the thread when it has gone idle.
 
 use std::fmt::Display;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{LazyLock, OnceLock};
 use std::time::Duration;
 
@@ -21,6 +21,8 @@ use crate::{client, results};
 const SHORTEST_PAUSE: Duration = Duration::from_micros(300);
 /// After a pause this long, the thread waits for a sample.
 const LONGEST_PAUSE: Duration = Duration::from_millis(4);
+/// A program with fewer samples ends before the thread has paid for itself.
+const SAMPLES_BEFORE_START: u32 = 100;
 const ROUNDS_PER_THOROUGH_ROUND: u64 = 8;
 
 static ARCHIVE: LazyLock<Option<Archive>> = LazyLock::new(|| {
@@ -41,6 +43,15 @@ pub fn save(archive: &Archive, task: Task, compiled: PackedMethod, observations:
     }
 }
 
+/// Gives the boot snapshot baseline code for a method that is hot in the VM that makes it. That VM has no program to
+/// protect, so it compiles by itself; and its image must hold no installed code.
+pub fn save_for_start_up(task: Task) {
+    client::prepare(task);
+    if let (Some(archive), Ok(compiled)) = (archive(), craton_templates::compile_baseline(task.method())) {
+        save(archive, task, PackedMethod::new(compiled), &[]);
+    }
+}
+
 fn log(event: impl Display) {
     if vm().log(LogTopics::CACHE) {
         to_stderr!("[cache] {event}");
@@ -57,12 +68,16 @@ fn needs_compiler(settings: Settings) -> bool {
 pub struct Supplier {
     /// `None` if there is nothing to install, or no thread can be started.
     thread: OnceLock<Option<std::thread::Thread>>,
+    early_samples: AtomicU32,
     is_idle: AtomicBool,
 }
 
 impl Supplier {
     /// A sample shows that the program is running code which saved code might replace.
     pub fn wake(&'static self, histories: &'static Histories) {
+        if self.thread.get().is_none() && self.early_samples.fetch_add(1, Relaxed) < SAMPLES_BEFORE_START {
+            return;
+        }
         let thread = self.thread.get_or_init(|| {
             let archive = archive().filter(|archive| archive.is_warm())?;
             let thread = std::thread::Builder::new().name("JIT cache".into()).spawn(|| self.run(archive, histories));
