@@ -98,11 +98,9 @@ impl Thread {
         Ok(array)
     }
 
+    /// Whether or not its class is `Cloneable`. It is no `Reference` and no `Class`.
     pub fn clone_object(&self, original: Handle) -> JavaResult<Handle> {
         let class = original.class();
-        if !class.flags.contains(ClassFlags::CLONEABLE) || class.shape == Shape::Reference {
-            return Err(self.throw("java/lang/CloneNotSupportedException", class));
-        }
         let copy = if class.is_array() {
             self.new_array(class, original.length() as i32)
         } else {
