@@ -72,6 +72,8 @@ pub(crate) struct Collector {
     /// What had been pretenured at the last minor collection, and allocated as large objects at the last marking's end.
     pub pretenured_bytes: u64,
     pub large_bytes: usize,
+    /// When a pause last woke the housekeeper.
+    pub chores_requested: Instant,
     pub stats: Stats,
 }
 
@@ -92,7 +94,7 @@ impl Heap {
             config,
             created: Instant::now(),
             eden: Eden::new(eden),
-            old: Mutex::new(OldSpace::new()),
+            old: Mutex::new(OldSpace::new(config.pause_goal_millis)),
             pinned_allocator: Mutex::default(),
             promotion_allocators: Mutex::default(),
             pins: Mutex::default(),
@@ -111,6 +113,7 @@ impl Heap {
                 sites: SitePolicy::default(),
                 pretenured_bytes: 0,
                 large_bytes: 0,
+                chores_requested: Instant::now(),
                 stats: Stats::default(),
             }),
         };

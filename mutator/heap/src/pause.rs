@@ -36,6 +36,8 @@ const QUICK_COST: usize = 150_000;
 const SMALL_OLD_BYTES: usize = 8 * MIB;
 /// The most memory that is committed ahead of need, beyond what one more pause is expected to promote.
 const SPARE_READY_BYTES: usize = 16 * MIB;
+/// Waking a thread can take longer than a small pause, so chores that can wait are requested only this often.
+const CHORE_INTERVAL: Duration = Duration::from_millis(100);
 /// Under stress, every so many pauses start a cycle, or compact.
 const STRESS_CYCLE_PERIOD: u64 = 61;
 const STRESS_COMPACTION_PERIOD: u64 = 1021;
@@ -350,7 +352,7 @@ impl Pause<'_> {
     /// Divides what is left of the heap, after `granted` bytes, between the nursery and the old space.
     fn resize(&mut self, granted: usize) {
         let footprint = self.footprint();
-        let (heap, Collector { survivors, nursery, major, .. }) = (self.heap, &mut *self.collector);
+        let (heap, Collector { survivors, nursery, major, chores_requested, .. }) = (self.heap, &mut *self.collector);
         let mut old = heap.old.lock();
         if self.kind != Kind::Remark {
             let eden = major.room(footprint + granted).map_or(0, |room| nursery.eden_within(room, old.hole_bytes()));
@@ -379,7 +381,14 @@ impl Pause<'_> {
             new_eden: if is_large { heap.eden.untouched() } else { 0..0 },
         };
         let has_surplus = old.committed() > chores.wanted_bytes.min(chores.limit_bytes);
-        if old.is_sweeping() || has_surplus || self.promoted >= MIB / 2 || is_large {
+        let is_urgent = old.is_sweeping()
+            || self.promoted >= MIB / 2
+            || !chores.new_eden.is_empty()
+            || old.committed() > pace.limit;
+        // The program may go idle after a pause that no full eden has caused, so that one leaves nothing for later.
+        let may_wait = self.kind == Kind::Minor && chores_requested.elapsed() < CHORE_INTERVAL && self.large == 0;
+        if is_urgent || (has_surplus || is_large) && !may_wait {
+            *chores_requested = Instant::now();
             heap.housekeeper.request(&heap.old, &heap.service, |standing| *standing = chores);
         }
     }

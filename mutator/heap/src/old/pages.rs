@@ -23,10 +23,11 @@ struct Page {
     occupied: usize,
 }
 
-#[derive(Default)]
 pub struct Pages {
     pages: Vec<Page>,
     committed: usize,
+    /// Whether a thread that is ahead of the housekeeper waits for a huge page, or faults in small ones as it goes.
+    waits_for_huge_pages: bool,
 }
 
 /// What remains to do, outside the lock, before memory that was just taken is used.
@@ -37,6 +38,10 @@ pub struct Preparation {
 }
 
 impl Pages {
+    pub fn new(waits_for_huge_pages: bool) -> Self {
+        Self { pages: Vec::new(), committed: 0, waits_for_huge_pages }
+    }
+
     pub fn committed_bytes(&self) -> usize {
         self.committed * HUGE_PAGE_BYTES
     }
@@ -65,7 +70,10 @@ impl Pages {
         let mut preparation = Preparation::default();
         for base in bases(&range) {
             // A short program touches too little of the first page to repay a huge one.
-            if self.commit(base) && base != OLD_SPACE.start {
+            if self.commit(base)
+                && base != OLD_SPACE.start
+                && (self.waits_for_huge_pages || range.len() >= HUGE_PAGE_BYTES)
+            {
                 preparation.uncommitted.push(base);
             }
             let dirty = range.start.max(base)..range.end.min(base + self.page(base).dirty as usize);

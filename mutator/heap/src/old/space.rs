@@ -24,6 +24,8 @@ const SWEEP_BLOCKS: usize = 64;
 const SWEEPS_FOR_HOLE: usize = 4;
 /// The same for a run, before it settles for the top of the space; and once more for each block that it needs.
 const SWEEPS_FOR_RUN: usize = 8;
+/// The first touch of a huge page can take this long in a virtual machine.
+const HUGE_PAGE_MILLIS: u32 = 5;
 /// About how many bytes of holes an allocator takes at a time.
 const BATCH_BYTES: usize = 16 * KIB;
 
@@ -48,7 +50,7 @@ pub struct OldSpace {
 }
 
 impl OldSpace {
-    pub fn new() -> Self {
+    pub fn new(pause_goal_millis: Option<u32>) -> Self {
         Self {
             end: OLD_SPACE.start,
             runs: BTreeMap::new(),
@@ -58,7 +60,7 @@ impl OldSpace {
             allocated: 0,
             marking: false,
             sweep: None,
-            pages: Pages::default(),
+            pages: Pages::new(pause_goal_millis.is_none_or(|millis| millis >= HUGE_PAGE_MILLIS)),
             window: 0..0,
             large: LargeObjects::default(),
         }

@@ -21,6 +21,8 @@ const LARGEST_YOUNG_BYTES: usize = 512 * KIB;
 /// Without a goal from the user: one for when shorter pauses cost throughput, and one for when they do not.
 const DEFAULT_GOAL: Duration = Duration::from_millis(50);
 const FREE_GOAL: Duration = Duration::from_millis(4);
+/// About what is copied in a millisecond, which sets the first eden for a goal.
+const COPIED_BYTES_PER_MILLISECOND: usize = 3 * MIB / 2;
 /// Eden may grow while avoidable pauses take more than the first share of the time, and shrinks below the second.
 const HIGH_OVERHEAD: f64 = 0.015;
 const LOW_OVERHEAD: f64 = 0.002;
@@ -66,8 +68,10 @@ impl NurseryPolicy {
         let max = config.max_bytes as usize;
         let largest = (max / 3).min(LARGEST_EDEN_BYTES);
         let fixed = config.nursery_bytes.map(|bytes| (bytes as usize / 4 * 3).clamp(64 * KIB, largest) & !7);
+        let affordable =
+            config.pause_goal_millis.map_or(max, |millis| millis.max(1) as usize * COPIED_BYTES_PER_MILLISECOND);
         Self {
-            eden: fixed.unwrap_or(FIRST_EDEN_BYTES.min(max / 8) & !7),
+            eden: fixed.unwrap_or(FIRST_EDEN_BYTES.min(max / 8).min(affordable) & !7),
             smallest: fixed.unwrap_or(
                 if config.pause_goal_millis.is_some() { SMALLEST_EDEN_BYTES } else { FIRST_EDEN_BYTES / 2 }
                     .min(max / 8),
@@ -174,9 +178,11 @@ impl NurseryPolicy {
         self.avoidable += avoidable;
         let goal = self.goal.unwrap_or(DEFAULT_GOAL);
         let goal = if is_futile { goal.min(FREE_GOAL.max(4 * fixed_time)) } else { goal };
+        // The roots alone may exceed the goal. One from the user then still bounds the copying; the default gives way.
+        let goal = if self.goal.is_some() { goal.max(3 * fixed_time) } else { goal };
         let is_paid = self.avoidable > PRICE_PER_MIB * (self.eden / MIB) as f64;
         let eden = if pause > goal && fixed_time < goal / 2 {
-            self.eden / 4 * 3
+            if pause > 2 * goal { self.eden / 2 } else { self.eden / 4 * 3 }
         } else if self.overhead > HIGH_OVERHEAD && is_paid && (pause < goal / 3 * 2 || fixed_time >= goal / 2) {
             2 * self.eden
         } else if self.overhead < LOW_OVERHEAD && self.eden > FIRST_EDEN_BYTES && self.is_time_to_trim() {
@@ -187,5 +193,44 @@ impl NurseryPolicy {
         let eden = eden.min(self.largest).max(self.smallest) & !7;
         self.adjustments += u64::from(std::mem::replace(&mut self.eden, eden) != eden);
         (self.avoidable, self.resized) = (0.0, Instant::now());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The pause that the policy settles on if copying a MiB of eden takes `per_mib`, and the roots `fixed`.
+    fn settled_pause(goal_millis: Option<u32>, per_mib: Duration, fixed: Duration) -> Duration {
+        let mut policy = NurseryPolicy::new(&HeapConfig {
+            max_bytes: 8 << 30,
+            initial_bytes: None,
+            nursery_bytes: None,
+            stress: None,
+            verify: false,
+            log: None,
+            pause_goal_millis: goal_millis,
+            processors: 2,
+        });
+        let pause = |policy: &NurseryPolicy| fixed + per_mib.mul_f64(policy.eden as f64 / MIB as f64);
+        for _ in 0..100 {
+            policy.resize(pause(&policy), 2 * pause(&policy), fixed);
+        }
+        pause(&policy)
+    }
+
+    #[test]
+    fn eden_settles_where_pauses_meet_the_goal() {
+        let micros = Duration::from_micros;
+        for (goal, millis) in [(Some(1), 1), (Some(5), 5), (Some(20), 20), (None, 50)] {
+            let pause = settled_pause(goal, micros(400), micros(50));
+            assert!((micros(500 * millis)..=micros(1000 * millis)).contains(&pause), "{pause:?} for {goal:?}");
+        }
+    }
+
+    #[test]
+    fn a_goal_below_the_time_for_the_roots_still_bounds_the_copying() {
+        let millis = Duration::from_millis;
+        assert!(settled_pause(Some(1), millis(1), millis(2)) <= millis(6));
     }
 }
