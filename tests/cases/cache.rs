@@ -13,7 +13,7 @@ use tempfile::TempDir;
 const FROM_SNAPSHOT: &str = "[cache] starting from the boot snapshot";
 
 fn surroundings(mut command: Command, options: &[&str]) -> Command {
-    command.arg("--add-opens=java.base/java.util.concurrent=ALL-UNNAMED").args(options);
+    command.args(options);
     command.arg("-cp").arg(classes(&tests_folder().join("fixtures/cache"))).arg("Surroundings");
     command
 }
@@ -54,8 +54,9 @@ fn cache_command(folder: &Path, word: &str) -> String {
 #[test]
 fn the_snapshot_carries_over_nothing_of_its_surroundings() {
     let place = TempDir::new().unwrap();
-    let settings: [&[&str]; 3] = [
-        &["-Dcolour=red", "-Duser.language=tr", "-Duser.country=TR", "-XX:ActiveProcessorCount=7"],
+    let settings: [&[&str]; 4] = [
+        &["-Dcolour=red", "-Duser.language=tr", "-Duser.country=TR"],
+        &["--add-opens=java.base/java.util.concurrent=ALL-UNNAMED", "-XX:ActiveProcessorCount=7"],
         &["-Dfile.encoding=ISO-8859-1", "-Duser.language=de", "--limit-modules=java.base,jdk.localedata"],
         &["--add-modules=ALL-SYSTEM", "-Djava.locale.providers=CLDR", "-ea"],
     ];

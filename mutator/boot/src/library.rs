@@ -19,6 +19,9 @@ pub fn start(thread: &'static Thread) -> JavaResult<()> {
     thread.become_main()?;
     initialize(&["java/lang/Module", "java/lang/reflect/Method", "java/lang/ref/Finalizer"])?;
     thread.call_static(SYSTEM, "initPhase1", "()V", &[])?;
+    if is_restored {
+        craton_snapshot::set_default_locale(thread)?;
+    }
     thread.prepare_spare_errors()?;
     craton_jdk::start_signal_dispatcher(thread)?;
     // Until this is initialized, reflection avoids method handles, and cannot read fields.

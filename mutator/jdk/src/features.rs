@@ -9,6 +9,7 @@ const IS_DUMPING_STATIC_ARCHIVE: i32 = 1 << 2;
 /// The boot snapshot keeps whole classes initialized, so there is nothing to fill in later.
 pub const CDS: NativeClass = natives!("jdk/internal/misc/CDS" {
     "getCDSConfigStatus" => |_: &Thread| if vm().options.makes_boot_snapshot { IS_DUMPING_STATIC_ARCHIVE } else { 0 },
+    "defineArchivedModules" => |_: &Thread, _: Handle, _: Handle| (),
     "getRandomSeedForDumping" => |_: &Thread| 0i64,
     "initializeFromArchive" => |_: &Thread, _: Option<Handle>| (),
     "needsClassInitBarrier0" => |_: &Thread, class: Handle| {

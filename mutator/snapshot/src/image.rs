@@ -28,8 +28,9 @@ pub struct Index {
     pub code_identity: u128,
     /// The distance of each object from the next, in words.
     pub object_words: Vec<u32>,
-    /// Compressed references.
+    /// Compressed references, like the next.
     pub interned_strings: Vec<u32>,
+    pub loaders_and_modules: Vec<u32>,
     /// The addresses of the methods that have an entry of their own in the code cache.
     pub methods_with_stubs: Vec<u32>,
 }

@@ -9,6 +9,7 @@
 
 mod image;
 mod making;
+mod modules;
 mod objects;
 mod overlay;
 mod policy;
@@ -18,4 +19,4 @@ mod restoring;
 
 pub use making::make;
 pub use policy::is_initialized_anew;
-pub use restoring::{restore, resume};
+pub use restoring::{restore, resume, set_default_locale};

@@ -5,21 +5,22 @@ use craton_layout::Arena;
 use craton_runtime::{Thread, vm};
 
 use crate::image::{INDEX, Index, OBJECTS, REGIONS, region_key};
-use crate::{objects, preparation, reset};
+use crate::{modules, objects, preparation, reset};
 
 /// Puts the image into the cache, or says why this JDK allows none.
 pub fn make(thread: &'static Thread, cache: &Session) -> Result<(), String> {
-    preparation::prepare(thread).map_err(|thrown| {
+    preparation::prepare(thread).and_then(|()| modules::reset_loaders(thread)).map_err(|thrown| {
         let exception = thread.catch(thrown);
         format!("{}: {}", exception.class(), thread.message_of(exception).unwrap_or_default())
     })?;
     let dropped = reset::reset_classes(thread)?;
     let copy = objects::copy_reachable(thread, &dropped)?;
-    reset::reset_modules();
+    modules::forget_unnamed_module();
     let index = Index {
         code_identity: vm().entry_identity().0,
         object_words: copy.object_words,
         interned_strings: copy.interned_strings,
+        loaders_and_modules: copy.loaders_and_modules,
         methods_with_stubs: reset::reset_methods(),
     };
     // Later metadata starts on a page of its own.

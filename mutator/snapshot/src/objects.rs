@@ -20,6 +20,7 @@ pub struct Copy {
     pub bytes: Vec<u8>,
     pub object_words: Vec<u32>,
     pub interned_strings: Vec<u32>,
+    pub loaders_and_modules: Vec<u32>,
 }
 
 /// An object of a VM that reaches no further safepoint.
@@ -115,8 +116,12 @@ pub fn copy_reachable(thread: &Thread, dropped: &[(Ptr<Field>, ObjRef)]) -> Resu
         object.class().name == "java/lang/String"
             && thread.scope(|| thread.handle(Some(object.0)).is_some_and(|string| thread.is_interned(string)))
     };
+    let is_loader_or_module = |object: &Object| {
+        object.class().lineage().any(|class| class.name == "java/lang/ClassLoader" || class.name == "java/lang/Module")
+    };
     Ok(Copy {
         bytes,
+        loaders_and_modules: reached.order.iter().copied().filter(is_loader_or_module).map(compressed).collect(),
         object_words: starts.windows(2).map(|pair| ((pair[1] - pair[0]) / 8) as u32).collect(),
         interned_strings: reached.order.iter().copied().filter(is_interned).map(compressed).collect(),
     })
@@ -137,7 +142,9 @@ fn check(thread: &Thread, reached: &Reached, dropped: &[(Ptr<Field>, ObjRef)]) -
     };
     // What a static that stays refers to is merely copied by the initializers that run again.
     let kept: FxHashSet<ObjRef> = root().classes().flat_map(statics_of).collect();
-    for &(field, value) in dropped.iter().filter(|(_, value)| !kept.contains(value)) {
+    for &(field, value) in
+        dropped.iter().filter(|(field, value)| !kept.contains(value) && !policy::is_set_from_archive(field))
+    {
         let object = Object(value);
         if reached.parents.contains_key(&object) && !policy::has_no_identity(&object.class()) {
             faults.push(format!("{field} is initialized anew: {}", reached.path(thread, object)));

@@ -13,6 +13,7 @@ use craton_layout::address_map::METADATA;
 use craton_layout::mapping::READ_WRITE;
 use craton_runtime::vm;
 use memmap2::MmapMut;
+use rustix::io::pwrite;
 use rustix::mm::{Advice, MapFlags, MprotectFlags, MremapFlags, madvise, mmap, mprotect, mremap_fixed};
 
 /// A writer waits for no more than the copying of this many bytes.
@@ -21,22 +22,15 @@ const STEP_BYTES: usize = 1 << 20;
 static PRIVATE: Mutex<Vec<Range<usize>>> = Mutex::new(Vec::new());
 
 /// # Safety
-/// The pages at `to` are metadata that has not been used yet, or has the content of those at `from`, which the caller owns.
-unsafe fn replace(to: Range<usize>, from: *mut c_void) -> io::Result<()> {
-    // SAFETY: by the caller's promise.
-    unsafe {
-        madvise(from, to.len(), Advice::LinuxDontFork)?;
-        mremap_fixed(from, to.len(), to.len(), MremapFlags::MAYMOVE, to.start as *mut c_void)?;
-    }
-    Ok(())
-}
-
-/// # Safety
 /// No metadata has been used yet, and `start` is where the pages were when they were saved.
 pub unsafe fn lay(start: usize, mut pages: MmapMut) -> io::Result<()> {
     let range = start..start + pages.len();
     // SAFETY: by the caller's promise.
-    unsafe { replace(range.clone(), pages.as_mut_ptr().cast()) }?;
+    unsafe {
+        let from = pages.as_mut_ptr().cast();
+        madvise(from, range.len(), Advice::LinuxDontFork)?;
+        mremap_fixed(from, range.len(), range.len(), MremapFlags::MAYMOVE, start as *mut c_void)?;
+    }
     std::mem::forget(pages);
     PRIVATE.lock().expect("a panic ends the process").push(range);
     Ok(())
@@ -58,18 +52,16 @@ pub fn share() -> io::Result<()> {
 
 fn share_pages(range: Range<usize>) -> io::Result<()> {
     let (start, offset) = (range.start as *mut c_void, (range.start - METADATA.start) as u64);
-    // SAFETY: the new mapping is this function's own. No thread can change the pages between the copy and its taking
-    // their place, and readers see the same bytes in both.
+    // SAFETY: no thread can change the pages between the copy and its taking their place, and readers see the same
+    // bytes in both.
     unsafe {
-        let flags = MapFlags::SHARED | MapFlags::POPULATE;
-        let shared = mmap(std::ptr::null_mut(), range.len(), READ_WRITE, flags, vm().metadata, offset)?;
-        let moved = mprotect(start, range.len(), MprotectFlags::READ).map_err(io::Error::from).and_then(|()| {
-            shared.copy_from_nonoverlapping(start, range.len());
-            replace(range.clone(), shared)
-        });
-        if moved.is_err() {
+        mprotect(start, range.len(), MprotectFlags::READ)?;
+        let written = pwrite(vm().metadata, std::slice::from_raw_parts(start.cast(), range.len()), offset);
+        if written != Ok(range.len()) {
             mprotect(start, range.len(), MprotectFlags::READ | MprotectFlags::WRITE)?;
+            return Err(written.err().map_or(io::ErrorKind::OutOfMemory.into(), io::Error::from));
         }
-        moved
+        mmap(start, range.len(), READ_WRITE, MapFlags::SHARED | MapFlags::FIXED, vm().metadata, offset)?;
+        Ok(madvise(start, range.len(), Advice::LinuxDontFork)?)
     }
 }

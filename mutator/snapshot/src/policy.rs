@@ -24,6 +24,12 @@ const PURE: &str = "
     java/lang/StringBuffer java/lang/StringConcatHelper java/lang/StringLatin1 java/lang/StringUTF16 java/lang/Throwable
     java/lang/Void java/lang/ref/Reference java/lang/ref/ReferenceQueue
     java/lang/reflect/AccessFlag java/lang/reflect/AccessibleObject java/lang/reflect/ClassFileFormatVersion
+    java/lang/ModuleLayer java/lang/Module$ArchivedData jdk/internal/loader/AbstractClassLoaderValue
+    jdk/internal/loader/ArchivedClassLoaders jdk/internal/module/ArchivedBootLayer
+    jdk/internal/reflect/MethodHandleAccessorFactory jdk/internal/reflect/DirectMethodHandleAccessor
+    java/util/Locale sun/util/locale/BaseLocale sun/util/locale/LanguageTag sun/util/locale/InternalLocaleBuilder
+    sun/util/locale/LocaleExtensions sun/util/locale/UnicodeLocaleExtension sun/util/cldr/CLDRBaseLocaleDataMetaInfo
+    sun/util/locale/provider/BaseLocaleDataMetaInfo
     java/net/URI java/nio/ByteOrder
     java/time/DayOfWeek java/time/Duration java/time/Instant java/time/LocalDate java/time/LocalDateTime
     java/time/LocalTime java/time/Month java/time/OffsetDateTime java/time/Period java/time/ZoneId java/time/ZoneOffset
@@ -52,18 +58,22 @@ const IMPURE: &str = "
     java/util/concurrent/atomic/Striped64 jdk/internal/math/FloatingDecimal
 ";
 
-/// Variables of `PURE` classes that are filled from the environment on first use.
-const LAZY_VARIABLES: [(&str, &str); 5] = [
+/// Variables of `PURE` classes that each run fills from its environment.
+const LAZY_VARIABLES: [(&str, &str); 8] = [
     ("java/lang/reflect/AccessibleObject", "printStackPropertiesSet"),
     ("java/lang/reflect/AccessibleObject", "printStackWhenAccessFails"),
     ("java/util/Collections", "r"),
     ("java/util/Formatter", "DFS"),
+    ("java/util/Locale", "defaultDisplayLocale"),
+    ("java/util/Locale", "defaultFormatLocale"),
+    ("java/util/Locale", "defaultLocale"),
     ("jdk/internal/reflect/ReflectionFactory", "config"),
 ];
 
 /// The prefixes of the system properties that `PURE` classes read.
-const SETTINGS: [&str; 6] = [
+const SETTINGS: [&str; 7] = [
     "java.lang.",
+    "java.locale.useOldISOCodes",
     "jdk.internal.lambda.",
     "jdk.invoke.",
     "jdk.module.patch",
@@ -86,6 +96,8 @@ const LINKED: &str = "
     java/util/stream/FindOps java/util/stream/MatchOps java/util/stream/ReferencePipeline java/util/stream/AbstractPipeline
     java/util/jar/JarFile java/util/zip/ZipFile jdk/internal/module/DefaultRoots jdk/internal/module/ModuleInfo
     jdk/internal/module/ModulePath jdk/internal/module/ModuleReferences jdk/internal/util/ByteArray
+    jdk/internal/reflect/DirectConstructorHandleAccessor jdk/internal/reflect/DirectMethodHandleAccessor
+    jdk/internal/reflect/MethodHandleObjectFieldAccessorImpl
     sun/util/cldr/CLDRLocaleProviderAdapter sun/util/locale/provider/JRELocaleProviderAdapter
 ";
 
@@ -131,10 +143,31 @@ pub fn keeps_variable(field: &Field, value_class: Option<Ptr<Class>>) -> bool {
         && !LAZY_VARIABLES.iter().any(|&(class, name)| field.class.name == class && field.name == name)
 }
 
-/// The JDK has made this class so that its instances can be archived, and its statics be set in each run.
+/// The JDK has written these classes so that their instances can be archived, and their statics be set in each run.
 pub fn may_have_early_instances(class: &Class) -> bool {
-    class.name == "jdk/internal/module/ModuleLoaderMap$Mapper"
+    const CLASSES: &str = "
+        java/lang/Module java/net/URL jdk/internal/loader/ClassLoaders jdk/internal/loader/NativeLibraries
+        jdk/internal/module/ModuleLoaderMap$Mapper jdk/internal/module/ServicesCatalog
+    ";
+    is_listed(CLASSES, &class.name)
 }
+
+/// Whether the field's class takes its value from the archived boot layer, if there is one.
+pub fn is_set_from_archive(field: &Field) -> bool {
+    let holders = "java/lang/Module jdk/internal/loader/ClassLoaders jdk/internal/module/ModuleLoaderMap$Mapper";
+    is_listed(holders, &field.class.name)
+        || ["bootLayer", "scl", "packageToModule"].iter().any(|name| field.name == *name)
+}
+
+/// Classes whose members have the most common shapes of reflective calls.
+pub const REFLECTED: [&str; 6] = [
+    "java/lang/Runnable",
+    "java/lang/RuntimeException",
+    "java/util/Objects",
+    "java/util/Optional",
+    "java/util/StringJoiner",
+    "java/util/concurrent/atomic/AtomicReference",
+];
 
 /// Whether an initializer gets the same instance again, or else one that no program tells from it.
 pub fn has_no_identity(class: &Class) -> bool {

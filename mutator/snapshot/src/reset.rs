@@ -4,15 +4,14 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use craton_layout::address_map::METHODS;
 use craton_layout::{
-    Access, Arena, BasicType, Class, ClassState, Dispatch, Field, Method, MethodState, ObjRef, Ptr, Table, Tag, Use,
-    root,
+    Access, Arena, BasicType, Class, ClassState, Dispatch, Field, Method, MethodState, ObjRef, Ptr, Tag, Use, root,
 };
 use craton_runtime::{Handle, Thread, vm};
 
 use crate::{image, policy};
 
-/// The fields of a mirror that stay. The others are caches, or are set when `java.base` is defined.
-const MIRROR_FIELDS: [&str; 5] = ["name", "packageName", "componentType", "classData", "classValueMap"];
+/// The fields of a mirror that stay. The others are caches.
+const MIRROR_FIELDS: [&str; 6] = ["name", "module", "packageName", "componentType", "classData", "classValueMap"];
 
 /// Gives the objects that were in the statics of classes which will be initialized anew.
 pub fn reset_classes(thread: &Thread) -> Result<Vec<(Ptr<Field>, ObjRef)>, String> {
@@ -71,26 +70,6 @@ fn await_initialization(class: Ptr<Class>) -> Result<(), String> {
         }
     }
     Ok(())
-}
-
-/// Leaves the boot loader as it is before the module system starts, with only the packages of `java.base`.
-pub fn reset_modules() {
-    let object = root().basic_class(BasicType::Reference);
-    let (loader, java_base) = (object.loader, object.module());
-    // SAFETY: no other thread has work that reads the loader.
-    let all = std::mem::take::<Table<_>>(&mut unsafe { loader.unpublished() }.packages);
-    loader.packages.reserve(all.entries().count());
-    for package in all.entries().filter(|package| package.module.get() == Some(java_base)) {
-        package.exported_to.clear();
-        package.exported_to_all.store(false, Relaxed);
-        package.exported_to_all_unnamed.store(false, Relaxed);
-        loader.packages.insert(package.name.key(), package);
-    }
-    for module in loader.unnamed_module.get().into_iter().chain([java_base]) {
-        module.object.store(0, Relaxed);
-        module.reads.clear();
-        module.reads_all_unnamed.store(false, Relaxed);
-    }
 }
 
 /// Makes each method as it is before its first call. Gives those whose entry lies outside the shared code.

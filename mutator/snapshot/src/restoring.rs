@@ -5,11 +5,11 @@
 use craton_cache::{CacheFile, Section};
 use craton_layout::{Class, Method, ObjRef, Ptr, Symbol, root};
 use craton_options::LogTopics;
-use craton_runtime::{JavaResult, Thread, to_stderr, vm};
+use craton_runtime::{Handle, JavaResult, Thread, offset, to_stderr, vm};
 use memmap2::MmapMut;
 
 use crate::image::{self, INDEX, Index, OBJECTS, REGIONS, region_key};
-use crate::{overlay, policy};
+use crate::{modules, overlay, policy};
 
 struct Image {
     index: Index,
@@ -45,6 +45,14 @@ pub fn resume(thread: &Thread) -> JavaResult<()> {
     Ok(())
 }
 
+/// Does what remains of the initializer of `Locale`, once the system properties exist.
+pub fn set_default_locale(thread: &Thread) -> JavaResult<()> {
+    const LOCALE: &str = "java/util/Locale";
+    let locale = thread.call_static(LOCALE, "initDefault", "()Ljava/util/Locale;", &[])?.handle();
+    thread.set_ref(Handle::mirror(thread.boot_class(LOCALE)?), offset!(LOCALE, "defaultLocale"), locale);
+    Ok(())
+}
+
 fn read(file: &CacheFile) -> Result<Image, &'static str> {
     const DAMAGED: &str = "it is damaged";
     if !file.has_any(Section::Snapshot) {
@@ -70,6 +78,11 @@ fn install(thread: &Thread, Image { index, objects, regions }: Image) -> JavaRes
     unsafe { vm().heap.adopt_image(&objects, index.object_words.iter().map(|&words| 8 * words as usize)) };
     // SAFETY: the index lists methods of the metadata that is now in place.
     index.methods_with_stubs.iter().for_each(|&method| _ = vm().adopt_method(unsafe { image::at::<Method>(method) }));
+    if modules::has_default_layer(&vm().options) {
+        modules::adopt_layer(thread, &index.loaders_and_modules);
+    } else {
+        modules::drop_layer(thread);
+    }
     let mut strings = index.interned_strings.iter().map(|&string| ObjRef::from_compressed(string));
     strings.try_for_each(|string| thread.scope(|| thread.intern(thread.non_null(thread.handle(string))?).map(drop)))
 }

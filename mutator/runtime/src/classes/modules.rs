@@ -200,9 +200,20 @@ impl Thread {
     }
 
     pub fn set_boot_unnamed_module(&self, object: Handle) {
-        let module = unnamed_module(boot_loader());
-        bind_module(module, object);
-        self.tell_mirrors_of(module);
+        bind_module(unnamed_module(boot_loader()), object);
+    }
+
+    /// Gives a root to a built-in loader or a module from the boot snapshot, which has its record already.
+    pub fn adopt_loader_or_module(&self, object: Handle) {
+        // SAFETY: each injected field is zero or the address of a record, which no other thread reads yet.
+        unsafe {
+            if object.class().name == "java/lang/Module" {
+                let module = Ptr::from_address(object.get(offset!("java/lang/Module", "vmmodule")));
+                module.inspect(|&module| bind_module(module, object));
+            } else if let Some(loader) = Ptr::<Loader>::from_address(object.get(offset!(CLASS_LOADER, "vmloader"))) {
+                loader.unpublished().object = root_for(loader.kind, object);
+            }
+        }
     }
 
     /// Completes the mirrors that were made before their module had an object.
