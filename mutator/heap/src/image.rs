@@ -14,8 +14,8 @@ impl Heap {
     pub unsafe fn adopt_image(&self, image: &[u8], spans: impl Iterator<Item = usize>) {
         let (range, preparation) = self.old.lock().take_run(image.len(), image.len()).expect("the space is empty");
         assert_eq!(range.start, OLD_SPACE.start);
-        memory::commit_huge_page(range.start);
         preparation.commit();
+        memory::populate(range.clone());
         // SAFETY: the old space has just handed out the memory.
         unsafe { (range.start as *mut u8).copy_from_nonoverlapping(image.as_ptr(), image.len()) };
         let mut address = range.start;

@@ -159,14 +159,18 @@ pub fn is_set_from_archive(field: &Field) -> bool {
         || ["bootLayer", "scl", "packageToModule"].iter().any(|name| field.name == *name)
 }
 
-/// Classes whose members have the most common shapes of reflective calls.
-pub const REFLECTED: [&str; 6] = [
-    "java/lang/Runnable",
-    "java/lang/RuntimeException",
-    "java/util/Objects",
-    "java/util/Optional",
-    "java/util/StringJoiner",
-    "java/util/concurrent/atomic/AtomicReference",
+/// Members with the most common shapes of reflective calls, and those through which the JDK maps a file.
+pub const REFLECTED: [(&str, &str); 10] = [
+    ("java/lang/RuntimeException", "Constructor"),
+    ("java/nio/DirectByteBuffer", "Constructor"),
+    ("java/nio/DirectByteBufferR", "Constructor"),
+    ("java/lang/Runnable", "Method"),
+    ("java/util/Objects", "Method"),
+    ("java/util/Optional", "Method"),
+    ("java/util/StringJoiner", "Method"),
+    ("java/util/concurrent/atomic/AtomicReference", "Method"),
+    ("java/util/StringJoiner", "Field"),
+    ("java/util/concurrent/atomic/AtomicReference", "Field"),
 ];
 
 /// Whether an initializer gets the same instance again, or else one that no program tells from it.

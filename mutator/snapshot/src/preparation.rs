@@ -23,7 +23,7 @@ pub fn prepare(thread: &'static Thread) -> JavaResult<()> {
     for parameters in policy::concatenations() {
         thread.scope(|| link_concatenation(thread, &parameters))?;
     }
-    policy::REFLECTED.iter().try_for_each(|name| thread.scope(|| make_accessors(thread, name)))?;
+    policy::REFLECTED.iter().try_for_each(|(class, kind)| thread.scope(|| make_accessors(thread, class, kind)))?;
     initialize_all(thread)?;
     classes().into_iter().flat_map(methods).for_each(|method| resolve_quietly(thread, method));
     Ok(())
@@ -108,20 +108,18 @@ fn link_concatenation(thread: &Thread, parameters: &[&str]) -> JavaResult<()> {
 }
 
 /// Reflection works through method handles, whose forms are kept for each shape. The accessors themselves are dropped.
-fn make_accessors(thread: &Thread, class_name: &str) -> JavaResult<()> {
+fn make_accessors(thread: &Thread, class_name: &str, kind: &str) -> JavaResult<()> {
     const FACTORY: &str = "jdk/internal/reflect/MethodHandleAccessorFactory";
     let mirror = Handle::mirror(thread.boot_class(class_name)?);
-    for kind in ["Constructor", "Method", "Field"] {
-        let descriptor = format!("()[Ljava/lang/reflect/{kind};");
-        let members = thread.call_virtual(&format!("getDeclared{kind}s"), &descriptor, &[mirror.into()])?;
-        let members = thread.non_null(members.handle())?;
-        // The flag means "caller-sensitive" for a method, and "read-only" for a field.
-        let flags = if kind == "Constructor" { "" } else { "Z" };
-        let descriptor = format!("(Ljava/lang/reflect/{kind};{flags})Ljdk/internal/reflect/{kind}AccessorImpl;");
-        for index in 0..members.length() {
-            let arguments = [thread.element(members, index).into(), (kind == "Field").into()];
-            thread.call_static(FACTORY, &format!("new{kind}Accessor"), &descriptor, &arguments[..=flags.len()])?;
-        }
+    let descriptor = format!("()[Ljava/lang/reflect/{kind};");
+    let members = thread.call_virtual(&format!("getDeclared{kind}s"), &descriptor, &[mirror.into()])?;
+    let members = thread.non_null(members.handle())?;
+    // The flag means "caller-sensitive" for a method, and "read-only" for a field.
+    let flags = if kind == "Constructor" { "" } else { "Z" };
+    let descriptor = format!("(Ljava/lang/reflect/{kind};{flags})Ljdk/internal/reflect/{kind}AccessorImpl;");
+    for index in 0..members.length() {
+        let arguments = [thread.element(members, index).into(), (kind == "Field").into()];
+        thread.call_static(FACTORY, &format!("new{kind}Accessor"), &descriptor, &arguments[..=flags.len()])?;
     }
     Ok(())
 }
