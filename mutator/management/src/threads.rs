@@ -1,5 +1,6 @@
 //! The natives of `sun.management.ThreadImpl`.
 
+use std::collections::HashMap;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -10,6 +11,7 @@ use craton_runtime::{Handle, JavaResult, Stalls, THREAD_COUNTS, TIMES_STALLS, Th
 use crate::snapshot::{self, Query, ThreadSnapshot, id_of};
 
 pub static REPORTS_CPU_TIME: AtomicBool = AtomicBool::new(true);
+pub static REPORTS_ALLOCATION: AtomicBool = AtomicBool::new(true);
 
 pub const THREADS: NativeClass = natives!("sun/management/ThreadImpl" {
     "getThreadInfo1" => fill_infos,
@@ -20,6 +22,18 @@ pub const THREADS: NativeClass = natives!("sun/management/ThreadImpl" {
     "getThreadTotalCpuTime1" => cpu_times::<TOTAL_CLOCK>,
     "getThreadUserCpuTime0" => cpu_time::<USER_CLOCK>,
     "getThreadUserCpuTime1" => cpu_times::<USER_CLOCK>,
+    "getThreadAllocatedMemory0" => |thread: &'static Thread, id: i64| match id {
+        0 => thread.block.heap.allocated_bytes() as i64,
+        _ => allocated_bytes(thread, &[id])[0],
+    },
+    "getThreadAllocatedMemory1" => |thread: &'static Thread, ids: Handle, results: Handle| {
+        results.write_elements(0, &allocated_bytes(thread, &ids.to_vec()))
+    },
+    "getTotalThreadAllocatedMemory" => |thread: &'static Thread| thread.stop_the_world(|threads| {
+        let live: u64 = threads.iter().map(|each| each.block.heap.allocated_bytes()).sum();
+        (live + THREAD_COUNTS.lock().ended_bytes) as i64
+    }),
+    "setThreadAllocatedMemoryEnabled0" => |_: &Thread, enable: bool| REPORTS_ALLOCATION.store(enable, Relaxed),
     "setThreadCpuTimeEnabled0" => |_: &Thread, enable: bool| REPORTS_CPU_TIME.store(enable, Relaxed),
     "setThreadContentionMonitoringEnabled0" => |_: &Thread, enable: bool| TIMES_STALLS.store(enable, Relaxed),
     "resetContentionTimes0" => reset_stall_times,
@@ -58,6 +72,15 @@ fn read_clock(thread: &Thread, clock: i32) -> i64 {
 fn cpu_times<const CLOCK: i32>(thread: &'static Thread, ids: Handle, results: Handle) {
     let times: Vec<i64> = ids.to_vec().into_iter().map(|id| cpu_time::<CLOCK>(thread, id)).collect();
     results.write_elements(0, &times);
+}
+
+/// A thread's count is exact only while the thread is stopped.
+fn allocated_bytes(thread: &'static Thread, ids: &[i64]) -> Vec<i64> {
+    thread.stop_the_world(|threads| {
+        let entry = |each: &&Thread| Some((id_of(thread.java_thread_of(each)?), each.block.heap.allocated_bytes()));
+        let bytes: HashMap<_, _> = threads.iter().filter_map(entry).collect();
+        ids.iter().map(|id| bytes.get(id).map_or(-1, |&bytes| bytes as i64)).collect()
+    })
 }
 
 fn reset_stall_times(thread: &'static Thread, id: i64) {

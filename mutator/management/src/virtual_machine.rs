@@ -9,7 +9,7 @@ use craton_native::{NativeClass, natives};
 use craton_options::LogTopics;
 use craton_runtime::{Handle, JavaResult, THREAD_COUNTS, TIMES_STALLS, Thread, class, offset, vm};
 
-use crate::threads::REPORTS_CPU_TIME;
+use crate::threads::{REPORTS_ALLOCATION, REPORTS_CPU_TIME};
 
 const CLASS: &str = "sun/management/VMManagementImpl";
 
@@ -19,7 +19,7 @@ pub const MANAGEMENT: NativeClass = natives!("sun/management/VMManagementImpl" {
     "initOptionalSupportFields" => declare_support,
     "isThreadContentionMonitoringEnabled" => |_: &Thread, _: Handle| TIMES_STALLS.load(Relaxed),
     "isThreadCpuTimeEnabled" => |_: &Thread, _: Handle| REPORTS_CPU_TIME.load(Relaxed),
-    "isThreadAllocatedMemoryEnabled" => |_: &Thread, _: Handle| false,
+    "isThreadAllocatedMemoryEnabled" => |_: &Thread, _: Handle| REPORTS_ALLOCATION.load(Relaxed),
     "getVerboseClass" => |_: &Thread, _: Handle| vm().log(LogTopics::CLASS),
     "getVerboseGC" => |_: &Thread, _: Handle| vm().log(LogTopics::GC),
     "getTotalClassCount" => class_count,
@@ -52,7 +52,6 @@ pub fn keep_logging(thread: &'static Thread, topic: LogTopics, on: bool) -> Java
     if vm().log(topic) == on { Ok(()) } else { Err(thread.throw("java/lang/UnsupportedOperationException", refusal)) }
 }
 
-/// The other features stay `false`.
 fn declare_support(thread: &'static Thread) -> JavaResult<()> {
     let statics = Handle::mirror(class!(thread, CLASS)?);
     for offset in [
@@ -62,6 +61,7 @@ fn declare_support(thread: &'static Thread) -> JavaResult<()> {
         offset!(CLASS, "otherThreadCpuTimeSupport"),
         offset!(CLASS, "objectMonitorUsageSupport"),
         offset!(CLASS, "synchronizerUsageSupport"),
+        offset!(CLASS, "threadAllocatedMemorySupport"),
         offset!(CLASS, "gcNotificationSupport"),
         offset!(CLASS, "remoteDiagnosticCommandsSupport"),
     ] {

@@ -9,6 +9,8 @@ use tempfile::TempDir;
 
 use crate::{debian, fixture};
 
+const EDITOR: &str = "Agent-Class: Editor\nCan-Redefine-Classes: true\nCan-Retransform-Classes: true\n";
+
 /// A folder with the fixture's classes in `agent.jar`.
 fn agent(name: &str, manifest: &str) -> TempDir {
     let folder = TempDir::new().unwrap();
@@ -45,8 +47,7 @@ fn agents_transform_classes_from_the_start_or_once_attached() {
 
 #[test]
 fn an_agent_attaches_to_its_own_vm_and_changes_hot_and_inlined_methods() {
-    let manifest = "Agent-Class: Editor\nCan-Redefine-Classes: true\nCan-Retransform-Classes: true\n";
-    let folder = agent("redefinition", manifest);
+    let folder = agent("redefinition", EDITOR);
     let run = |options: &[&str]| {
         let mut vm = craton();
         vm.args(options).args("-Djdk.attach.allowAttachSelf -cp agent.jar Redefining".split(' '));
@@ -62,6 +63,13 @@ fn an_agent_attaches_to_its_own_vm_and_changes_hot_and_inlined_methods() {
     let is_inlined = |line: &str| line.contains("+ @") && line.contains("Redefining$Hot.step");
     assert!(eager.stderr.lines().any(is_inlined));
     assert_eq!(eager.stdout, expected);
+}
+
+#[test]
+fn an_agent_changes_every_loaded_class_while_threads_run_them() {
+    let (folder, mut vm) = (agent("redefinition", EDITOR), craton());
+    vm.args("-Djdk.attach.allowAttachSelf -cp agent.jar Wholesale".split(' '));
+    assert_eq!(Outcome::of(vm.current_dir(&folder)).assert_success(), "changed most: true\n0 wrong, 1000100\n");
 }
 
 #[test]

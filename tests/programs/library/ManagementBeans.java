@@ -42,11 +42,31 @@ public class ManagementBeans {
         return ManagementFactory.getGarbageCollectorMXBeans().stream().mapToLong(c -> c.getCollectionCount()).sum();
     }
 
+    static volatile Object sink;
+
+    /** Prints in millions of bytes, as VMs allocate a little of their own. */
+    static void allocation(com.sun.management.ThreadMXBean threads) throws Exception {
+        long[] seen = new long[2];
+        long total = threads.getTotalThreadAllocatedBytes();
+        for (int round = 0; round < 2; round++) {
+            Thread worker = Thread.ofPlatform().start(() -> {
+                for (int i = 0; i < 2000; i++) sink = new byte[984];
+                sink = new byte[3_000_000];
+                seen[0] = threads.getCurrentThreadAllocatedBytes();
+                seen[1] = threads.getThreadAllocatedBytes(new long[] {Thread.currentThread().threadId()})[0];
+            });
+            worker.join();
+            Show.value("allocated", seen[0] / 1_000_000 + " " + seen[1] / 1_000_000 + " " + threads.getThreadAllocatedBytes(1 << 30));
+        }
+        Show.value("by all", (threads.getTotalThreadAllocatedBytes() - total) / 2_000_000 * 2);
+    }
+
     public static void main(String[] args) throws Exception {
         ThreadMXBean threads = ManagementFactory.getThreadMXBean();
         long started = threads.getTotalStartedThreadCount();
         deadlock(threads);
         Show.value("started", threads.getTotalStartedThreadCount() - started);
+        allocation((com.sun.management.ThreadMXBean) threads);
         Show.value("cpu time", threads.getCurrentThreadCpuTime() > 0);
         Show.value("no such thread", threads.getThreadCpuTime(1 << 30) + " " + threads.getThreadInfo(1 << 30));
 

@@ -162,6 +162,7 @@ impl Thread {
         let mut threads = safepoint::THREADS.lock();
         threads.retain(|&other| !std::ptr::eq(other, self));
         vm().heap.retire(&self.block.heap);
+        THREAD_COUNTS.lock().ended_bytes += self.block.heap.granted_bytes.take();
         self.release_handles(0);
         self.pop_pushed_frames();
         let block = &self.block;

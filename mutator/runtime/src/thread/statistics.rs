@@ -8,7 +8,8 @@ use parking_lot::Mutex;
 
 /// Whether `Stalls` are timed as well as counted.
 pub static TIMES_STALLS: AtomicBool = AtomicBool::new(false);
-pub static THREAD_COUNTS: Mutex<ThreadCounts> = Mutex::new(ThreadCounts { started: 0, live: 0, daemons: 0, peak: 0 });
+pub static THREAD_COUNTS: Mutex<ThreadCounts> =
+    Mutex::new(ThreadCounts { started: 0, live: 0, daemons: 0, peak: 0, ended_bytes: 0 });
 
 /// Of the threads that have a `java.lang.Thread`.
 #[derive(Clone, Copy)]
@@ -17,6 +18,8 @@ pub struct ThreadCounts {
     pub live: i32,
     pub daemons: i32,
     pub peak: i32,
+    /// What the threads that have ended had allocated.
+    pub ended_bytes: u64,
 }
 
 impl ThreadCounts {
