@@ -40,8 +40,10 @@ pub fn start_if_requested(thread: &'static Thread) -> JavaResult<bool> {
     start(thread).map(|()| true)
 }
 
-/// For `-XX:+StartAttachListener`, and for `-Xrs`, under which no tool could ask.
+/// For `-XX:+StartAttachListener`, and for `-Xrs`, under which no tool could ask. The VM is starting.
 pub fn start_if_wanted_early(thread: &'static Thread) -> JavaResult<()> {
+    // A killed VM with the same pid, as in a container, may have left a socket that would mislead tools.
+    let _ = fs::remove_file(socket_path());
     let options = &vm().options;
     if (options.diagnostics.starts_attach_listener || options.reduce_signal_usage) && !options.disable_attach {
         // The program runs all the same where `/tmp` is read-only.

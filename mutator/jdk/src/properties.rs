@@ -43,6 +43,7 @@ fn properties(options: &VmOptions) -> Vec<(String, String)> {
     let defaults = [
         ("java.home", &*home),
         ("java.library.path", &library_path),
+        ("java.vm.compressedOopsMode", "Zero based"),
         ("java.vm.info", mode),
         ("sun.boot.library.path", &boot_libraries),
     ];

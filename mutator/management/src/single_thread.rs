@@ -39,7 +39,7 @@ fn create(thread: &'static Thread, subject: Handle) -> JavaResult<Option<Handle>
         thread.set_ref(lock, offset!(LOCK, "obj"), Some(held.object));
         Ok(Some(lock))
     };
-    let locks = activity.owned_monitors().map(new_lock).collect::<JavaResult<Vec<_>>>()?;
+    let locks = activity.monitors.iter().map(new_lock).collect::<JavaResult<Vec<_>>>()?;
     thread.set_ref(result, offset!(CLASS, "locks"), Some(thread.new_object_array(class!(thread, LOCK)?, &locks)?));
     if let Some(obstacle) = activity.obstacle {
         let ordinal = match obstacle.kind {

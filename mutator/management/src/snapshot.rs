@@ -117,7 +117,7 @@ pub fn take(current: &'static Thread, query: Query, is_wanted: impl Fn(Handle) -
     })
 }
 
-/// Of any thread that has started. A virtual thread that is not mounted reports no monitors.
+/// Of any thread that has started.
 pub fn activity_of(current: &'static Thread, subject: Handle) -> Option<Activity> {
     let depth = vm().options.stack_trace_limit();
     current.stop_the_world(|threads| {
@@ -166,15 +166,36 @@ fn of_mounted(
     depth: usize,
 ) -> Activity {
     let obstacle = monitor_obstacle(current, carrier, locks).or_else(|| park_obstacle(current, object));
-    Activity::read(current, carrier.views(), depth, obstacle)
+    with_frozen(current, object, carrier.views().filter(|view| !view.is_frozen()), depth, obstacle)
 }
 
 fn of_unmounted(current: &'static Thread, object: Handle, depth: usize) -> Activity {
-    let continuation = current.get_ref(object, offset!(VIRTUAL_THREAD, "cont"));
-    let frozen = continuation.into_iter().flat_map(|continuation| current.frozen_activations(continuation));
-    let frames: Vec<_> = frozen.filter(|frame| !is_hidden(&frame.method)).take(depth).collect();
-    keep_classes(current, &frames);
-    Activity { frames, obstacle: park_obstacle(current, object), monitors: Vec::new() }
+    let monitor = continuation_of(current, object).and_then(|continuation| current.awaited_monitor(continuation));
+    let is_notified = || object.get::<u8>(offset!(VIRTUAL_THREAD, "notified")) != 0;
+    let obstacle = monitor.map(|(monitor, is_waiting)| {
+        let kind = if is_waiting && !is_notified() { Wait::Notification } else { Wait::Entering };
+        Obstacle { object: monitor, kind, owner: None }
+    });
+    with_frozen(current, object, std::iter::empty(), depth, obstacle.or_else(|| park_obstacle(current, object)))
+}
+
+/// A virtual thread without a continuation has all its frames on the stack.
+fn with_frozen(
+    current: &'static Thread,
+    object: Handle,
+    on_stack: impl Iterator<Item = FrameView>,
+    depth: usize,
+    obstacle: Option<Obstacle>,
+) -> Activity {
+    let read = |frozen: Vec<FrameView>| Activity::read(current, on_stack.chain(frozen), depth, obstacle);
+    match continuation_of(current, object) {
+        Some(continuation) => current.with_frozen_views(continuation, read),
+        None => read(Vec::new()),
+    }
+}
+
+fn continuation_of(current: &'static Thread, object: Handle) -> Option<Handle> {
+    object.is_instance_of_named(VIRTUAL_THREAD).then(|| current.get_ref(object, offset!(VIRTUAL_THREAD, "cont")))?
 }
 
 fn owned_synchronizers(current: &'static Thread, threads: &[&'static Thread]) -> Vec<Handle> {

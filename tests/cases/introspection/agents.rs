@@ -73,6 +73,15 @@ fn an_agent_changes_every_loaded_class_while_threads_run_them() {
 }
 
 #[test]
+fn a_native_method_is_found_behind_its_prefix() {
+    let folder = agent("redefinition", "Premain-Class: Prefixing\nCan-Set-Native-Method-Prefix: true\n");
+    for mut vm in [jdk_tool("java"), craton()] {
+        let outcome = Outcome::of(vm.args(["-javaagent:agent.jar", "Prefixing"]).current_dir(&folder));
+        assert_eq!(outcome.assert_success(), "70007\n");
+    }
+}
+
+#[test]
 fn jacoco_reports_the_coverage_that_it_reports_on_hotspot() {
     let class_path =
         debian::class_path(&[("libjacoco-java", "java/org.jacoco.core.jar"), ("libasm-java", "java/asm-all.jar")]);

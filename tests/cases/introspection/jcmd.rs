@@ -82,6 +82,8 @@ fn jcmd_runs_each_command() {
         threads.iter().any(|thread| thread["name"] == "main" && thread["stack"].to_string().contains("Hoarder.main"))
     );
 
+    let histogram = Outcome::of(jdk_tool("jmap").arg("-histo").arg(vm.pid().to_string())).assert_success();
+    assert!(histogram.contains("39488  Hoarder$Item\n") && histogram.contains("  [I (java.base@25"), "{histogram}");
     let mut jinfo = jdk_tool("jinfo");
     let flag = Outcome::of(jinfo.args(["-flag", "MaxHeapSize"]).arg(vm.pid().to_string()));
     assert_eq!(flag.assert_success(), "-XX:MaxHeapSize=50331648\n");

@@ -124,16 +124,21 @@ pub(super) fn continuation_of(entry: &Frame) -> Handle {
 
 /// Innermost first.
 pub(super) fn frozen_activations(continuation: Handle) -> Vec<Activation> {
-    let (header, mut activations) = (header_of(continuation), Vec::new());
-    let mut distance = header.frame_bytes as usize - usize::from(header.has_registers) * size_of::<SavedRegisters>();
-    while distance > 0 {
-        let start = Arrays::of(continuation).end - distance;
-        // SAFETY: a frozen frame follows its address, and does not move before the next safepoint.
-        let frame = Frame::at(start + 8, unsafe { *(start as *const usize) }, None).expect("it is a Java frame");
-        activations.extend(frame.activations());
-        distance -= frame.end() - start;
+    match header_of(continuation) {
+        Header { frame_bytes: 0, .. } => Vec::new(),
+        header => frames_before(Arrays::of(continuation).end, header).flat_map(Frame::activations).collect(),
     }
-    activations
+}
+
+/// The frozen frames that end at `end`, innermost first. They are valid until the next safepoint.
+pub(super) fn frames_before(end: usize, header: Header) -> impl Iterator<Item = Frame> {
+    let frame_at = move |start: usize| {
+        // SAFETY: a frozen frame follows its address.
+        (start < end)
+            .then(|| Frame::at(start + 8, unsafe { *(start as *const usize) }, None).expect("it is a Java frame"))
+    };
+    let first = end - header.frame_bytes as usize + usize::from(header.has_registers) * size_of::<SavedRegisters>();
+    std::iter::successors(frame_at(first), move |frame| frame_at(frame.end()))
 }
 
 impl Thread {

@@ -5,6 +5,7 @@
 
 mod freeze;
 mod frozen;
+mod inspection;
 mod thaw;
 pub(crate) mod virtual_thread;
 
@@ -40,6 +41,11 @@ pub(crate) enum Unfinished {
     Wait {
         depth: u32,
     },
+}
+
+/// The yield itself is no part of what a continuation was doing.
+fn is_yield(activation: &Activation) -> bool {
+    activation.method.class.name == CLASS && activation.method.is_native()
 }
 
 pub(crate) fn is_entry(method: &Method) -> bool {
@@ -130,8 +136,6 @@ impl Thread {
 
     /// What a continuation that is not running was doing, innermost first.
     pub fn frozen_activations(&self, continuation: Handle) -> Vec<Activation> {
-        // The yield itself is no part of it.
-        let is_yield = |activation: &Activation| activation.method.class.name == CLASS && activation.method.is_native();
         frozen::frozen_activations(continuation).into_iter().skip_while(is_yield).collect()
     }
 }

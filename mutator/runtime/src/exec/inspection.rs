@@ -30,9 +30,24 @@ pub struct Variables {
 }
 
 impl FrameView {
+    pub fn is_frozen(&self) -> bool {
+        self.frame.is_none()
+    }
+
     pub fn is_interpreted(&self) -> bool {
         matches!(self.frame, Some(Frame { kind: FrameKind::Standard { baseline: None, .. }, .. }))
     }
+}
+
+pub(crate) fn views_of(frames: impl Iterator<Item = Frame>) -> impl Iterator<Item = FrameView> {
+    let of_frame = |frame: Frame| {
+        let mut scopes = if let FrameKind::Optimized(code) = frame.kind { Some(code.scopes()) } else { None };
+        frame.activations().map(move |activation| {
+            let scope = scopes.as_mut().and_then(Iterator::next);
+            FrameView { activation, frame: Some(frame), scope }
+        })
+    };
+    frames.flat_map(of_frame).filter(|view| !view.activation.method.is_abstract())
 }
 
 /// A view of each activation, whether or not it is among those on the stack.
@@ -50,24 +65,13 @@ fn aligned(
 impl Thread {
     /// Those of [`Thread::activations`].
     pub fn views(&self) -> impl Iterator<Item = FrameView> {
-        aligned(self.activations(), self.stack_views())
+        aligned(self.activations(), views_of(self.frames()))
     }
 
     /// Those of [`Thread::carrier_activations`].
     pub fn carrier_views(&self) -> impl Iterator<Item = FrameView> {
         let is_carried = |view: &FrameView| self.carries_virtual_thread() && !is_entry(&view.activation.method);
-        aligned(self.carrier_activations(), self.stack_views().skip_while(is_carried))
-    }
-
-    fn stack_views(&self) -> impl Iterator<Item = FrameView> {
-        let of_frame = |frame: Frame| {
-            let mut scopes = if let FrameKind::Optimized(code) = frame.kind { Some(code.scopes()) } else { None };
-            frame.activations().map(move |activation| {
-                let scope = scopes.as_mut().and_then(Iterator::next);
-                FrameView { activation, frame: Some(frame), scope }
-            })
-        };
-        self.frames().flat_map(of_frame).filter(|view| !view.activation.method.is_abstract())
+        aligned(self.carrier_activations(), views_of(self.frames()).skip_while(is_carried))
     }
 
     pub fn variables(&self, view: &FrameView) -> Variables {

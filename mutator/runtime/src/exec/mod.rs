@@ -20,6 +20,7 @@ pub(crate) use faults::install_fault_handlers;
 pub(crate) use frame_roots::{Place, forget_reference_maps};
 pub use frames::Activation;
 pub(crate) use frames::{Anchor, Frame, FrameKind};
+pub(crate) use inspection::views_of;
 pub use inspection::{FrameView, Variables};
 pub use native::Arguments;
 pub(crate) use native_entries::LocalFrame;
