@@ -102,13 +102,22 @@ impl Heap {
         if !granted && !self.old_has_room(&old, size) {
             return None;
         }
-        let address = take_zeroed(old, size, 0)?.start;
+        let address = self.take_zeroed(old, size, 0)?.start;
         // SAFETY: the memory has just been handed out, zeroed.
         let object = unsafe { initialize(address, class, size, length) };
         objects::record(address, size);
         self.old.lock().large.add(address, size);
         self.keep_pace(size);
         object
+    }
+
+    /// As `OldSpace::take_run`, but zeroed, which is done after the lock has been given up.
+    pub(crate) fn take_zeroed(&self, mut old: MutexGuard<OldSpace>, least: usize, most: usize) -> Option<Range<usize>> {
+        let (range, preparation) = old.take_run(least, most)?;
+        drop(old);
+        // SAFETY: the old space has just handed out the memory.
+        unsafe { preparation.zero(&self.workers) };
+        Some(range)
     }
 
     /// Does the marking that `bytes` taken from the old space call for.
@@ -145,16 +154,6 @@ impl Heap {
             self.service.request_pause();
         }
     }
-}
-
-/// As `OldSpace::take_run`, but zeroed, which is done after the lock has been given up.
-pub(crate) fn take_zeroed(mut old: MutexGuard<OldSpace>, least: usize, most: usize) -> Option<Range<usize>> {
-    let (range, preparation) = old.take_run(least, most)?;
-    drop(old);
-    preparation.commit();
-    // SAFETY: the old space has just handed out the memory.
-    preparation.dirty().iter().for_each(|part| unsafe { memory::fill(part.clone(), 0) });
-    Some(range)
 }
 
 /// # Safety

@@ -18,7 +18,7 @@ use craton_mark::pool::pool;
 use craton_mark::tables::LINE_BYTES;
 use parking_lot::Mutex;
 
-use crate::allocation::{initialize, take_zeroed};
+use crate::allocation::initialize;
 use crate::buffers::{self, LAST_BUFFER_BYTES, OLD_BUFFER_START, UNREPORTED_BYTES};
 use crate::heap::Heap;
 use crate::memory::{self, MIB};
@@ -136,7 +136,7 @@ impl Heap {
         self.retire_old_buffer(local);
         // SAFETY: the allocator has just handed out the memory.
         let hole = hole.inspect(|hole| unsafe { memory::fill(hole.clone(), 0) });
-        let range = hole.or_else(|| take_zeroed(self.old.lock(), size, most.min(buffers::grow(local))))?;
+        let range = hole.or_else(|| self.take_zeroed(self.old.lock(), size, most.min(buffers::grow(local))))?;
         local.private[OLD_BUFFER_START].set((range.start / 8) as u32);
         buffers::replace(local, Buffer::Lasting, range.start + size..range.end);
         unreported(range.len());

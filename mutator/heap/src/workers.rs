@@ -1,4 +1,4 @@
-//! Threads that lend a hand during a pause.
+//! Threads that lend a hand during a pause, or with the memory of a very large object.
 //!
 //! Invariant: a job is complete without any helper, so a pause never waits for one to start or to wake, only for those
 //! that have joined.
@@ -12,6 +12,8 @@ use parking_lot::{Condvar, Mutex};
 
 /// More helpers than this gain little, as copying is limited by memory.
 const MOST_HELPERS: usize = 15;
+/// Fewer items than this do not repay waking a helper.
+const ITEMS_PER_HELPER: usize = 6;
 
 type Job<'a> = &'a (dyn Fn() + Sync);
 
@@ -27,14 +29,30 @@ pub struct Workers {
     board: Arc<Board>,
     most: usize,
     started: AtomicUsize,
+    /// Held by the running thread that has the helpers. No pause can begin meanwhile.
+    turn: Mutex<()>,
 }
 
 impl Workers {
     pub fn new(processors: usize) -> Self {
-        Self { board: Arc::default(), most: processors.saturating_sub(1).min(MOST_HELPERS), started: 0.into() }
+        Self {
+            board: Arc::default(),
+            most: processors.saturating_sub(1).min(MOST_HELPERS),
+            started: 0.into(),
+            turn: Mutex::new(()),
+        }
     }
 
-    /// Runs `lead` on this thread, while up to `helpers` others run `help`. One thread calls this at a time.
+    /// Calls `work` for each item, on a running thread and on the helpers, unless another such thread has them.
+    pub fn for_each<T: Sync>(&self, items: &[T], work: impl Fn(&T) + Sync) {
+        let next = AtomicUsize::new(0);
+        let share = || std::iter::from_fn(|| items.get(next.fetch_add(1, Relaxed))).for_each(&work);
+        let helpers = items.len() / ITEMS_PER_HELPER;
+        let turn = (helpers > 0).then(|| self.turn.try_lock()).flatten();
+        self.run(if turn.is_some() { helpers } else { 0 }, &share, share);
+    }
+
+    /// Runs `lead` on this thread, while up to `helpers` others run `help`. One thread at a time asks for helpers.
     pub fn run<T>(&self, helpers: usize, help: Job<'_>, lead: impl FnOnce() -> T) -> T {
         let helpers = helpers.min(self.most);
         if helpers == 0 {

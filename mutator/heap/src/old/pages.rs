@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use craton_layout::address_map::OLD_SPACE;
 
 use crate::memory::{self, HUGE_PAGE_BYTES};
-use crate::workers::Backoff;
+use crate::workers::{Backoff, Workers};
 
 /// The address of the page that is being zeroed outside the lock, or zero.
 static ZEROING: AtomicUsize = AtomicUsize::new(0);
@@ -34,6 +34,7 @@ pub struct Pages {
 #[derive(Default)]
 pub struct Preparation {
     uncommitted: Vec<usize>,
+    /// The parts that may not be zero, each within a page.
     dirty: Vec<Range<usize>>,
 }
 
@@ -77,11 +78,7 @@ impl Pages {
                 preparation.uncommitted.push(base);
             }
             let dirty = range.start.max(base)..range.end.min(base + self.page(base).dirty as usize);
-            match preparation.dirty.last_mut() {
-                _ if dirty.is_empty() => {}
-                Some(last) if last.end == dirty.start => last.end = dirty.end,
-                _ => preparation.dirty.push(dirty),
-            }
+            preparation.dirty.extend(Some(dirty).filter(|dirty| !dirty.is_empty()));
         }
         self.touch(range);
         preparation
@@ -158,8 +155,13 @@ impl Preparation {
         self.uncommitted.iter().copied().for_each(memory::commit_huge_page);
     }
 
-    /// The parts of the memory that may not be zero.
-    pub fn dirty(&self) -> &[Range<usize>] {
-        &self.dirty
+    /// Commits the memory and zeroes it, outside a pause.
+    ///
+    /// # Safety
+    /// The memory holds no object yet.
+    pub unsafe fn zero(&self, workers: &Workers) {
+        workers.for_each(&self.uncommitted, |&page| memory::commit_huge_page(page));
+        // SAFETY: by the caller's promise.
+        workers.for_each(&self.dirty, |part| unsafe { memory::fill(part.clone(), 0) });
     }
 }

@@ -74,6 +74,18 @@ pub fn large_objects_are_zeroed_and_reuse_memory() {
     assert!(stats.old_allocated_bytes > 300 * MIB as u64 && stats.old_committed_bytes <= 64 * MIB as u64, "{stats:?}");
 }
 
+pub fn helpers_zero_very_large_objects() {
+    let mut machine = Machine::new(HeapConfig { processors: 4, ..config(96) });
+    for round in 0..6 {
+        let length = (8 + round) * MIB + round;
+        machine.roots.strong[0] = 0;
+        let array = machine.new_at(0, machine.classes.ints, length);
+        assert!((0..length).rev().step_by(1021).all(|index| read(array, element(index)) == 0));
+        // SAFETY: the array has `length` elements.
+        unsafe { array.at::<u32>(element(0)).write_bytes(0xff, length) };
+    }
+}
+
 pub fn a_collection_reserves_room_for_its_requester() {
     let mut machine = Machine::new(config(16));
     let (heap, pair) = (machine.heap, machine.classes.pair);

@@ -31,6 +31,7 @@ const TESTS: &[(&str, fn())] = named![
     limits::a_full_heap_refuses_and_recovers,
     limits::compaction_makes_room_around_pinned_objects,
     limits::large_objects_are_zeroed_and_reuse_memory,
+    limits::helpers_zero_very_large_objects,
     limits::a_collection_reserves_room_for_its_requester,
     sites::only_the_lasting_site_is_pretenured_with_its_young_referents,
     sites::a_site_follows_the_phases_of_the_program,

@@ -62,8 +62,8 @@ pub fn old_references_are_processed_by_strength() {
 }
 
 pub fn what_finalizers_revive_is_marked_outside_the_pause() {
-    let mut machine = Machine::new(HeapConfig { verify: false, ..config(64) });
-    let length = 1_000_000;
+    let mut machine = Machine::new(HeapConfig { verify: false, ..config(128) });
+    let length = 2_000_000;
     for _ in 0..length {
         let node = machine.try_new(machine.classes.pair, 0).unwrap();
         write(node, 8, std::mem::replace(&mut machine.roots.strong[TARGET], node.compressed()));

@@ -42,6 +42,8 @@ pub fn the_work_of_a_concurrent_cycle_is_counted() {
         machine.store(machine.root(0), element(index), node.compressed());
     }
     machine.collect(Cause::Explicit);
+    // Garbage keeps the marking behind what it might have to do, however fast the service is.
+    machine.try_new(machine.classes.ints, 4 * MIB).unwrap();
     machine.collect(Cause::Metadata);
     let stats = machine.heap.stats();
     assert_eq!([stats.work_requests, stats.threshold_requests, stats.continuation_requests], [1, 1, 0]);
