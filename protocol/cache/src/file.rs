@@ -46,6 +46,13 @@ pub struct CacheFile {
 struct Index {
     entries: Vec<Entry>,
     is_used: Vec<AtomicBool>,
+    /// Where the entries of each bucket start, up to the last that has any; then their end.
+    starts: Vec<u32>,
+}
+
+/// Keys are hashes, so this spreads them evenly. It keeps their order.
+fn bucket_of(key: Key, buckets: usize) -> usize {
+    (((key.0 >> 64) * buckets as u128) >> 64) as usize
 }
 
 impl CacheFile {
@@ -104,8 +111,10 @@ impl CacheFile {
 
     /// Finding a block counts as using it.
     pub(crate) fn find(&self, section: Section, key: Key) -> Option<&Entry> {
-        let Index { entries, is_used } = self.index(section);
-        let position = entries.binary_search_by_key(&key, |entry| entry.key).ok()?;
+        let Index { entries, is_used, starts } = self.index(section);
+        let bucket = bucket_of(key, entries.len());
+        let mut positions = *starts.get(bucket)? as usize..*starts.get(bucket + 1)? as usize;
+        let position = positions.find(|&position| entries[position].key == key)?;
         is_used[position].store(true, Ordering::Relaxed);
         Some(&entries[position])
     }
@@ -113,7 +122,7 @@ impl CacheFile {
     pub(crate) fn used(&self) -> impl Iterator<Item = (Section, Key)> {
         let read =
             Section::ALL.into_iter().filter_map(|section| Some((section, self.indices[section as usize].get()?)));
-        read.flat_map(|(section, Index { entries, is_used })| {
+        read.flat_map(|(section, Index { entries, is_used, .. })| {
             let used = entries.iter().zip(is_used).filter(|(_, is_used)| is_used.load(Ordering::Relaxed));
             used.map(move |(entry, _)| (section, entry.key))
         })
@@ -153,7 +162,12 @@ impl CacheFile {
     fn index(&self, section: Section) -> &Index {
         self.indices[section as usize].get_or_init(|| {
             let entries = self.note(self.entries(section)).unwrap_or_default();
-            Index { is_used: entries.iter().map(|_| AtomicBool::new(false)).collect(), entries }
+            let mut starts = Vec::with_capacity(entries.len() + 1);
+            for (position, entry) in (0..).zip(&entries) {
+                starts.resize(bucket_of(entry.key, entries.len()) + 1, position);
+            }
+            starts.push(entries.len() as u32);
+            Index { is_used: entries.iter().map(|_| AtomicBool::new(false)).collect(), entries, starts }
         })
     }
 
