@@ -16,13 +16,14 @@ use std::ops::{Deref, DerefMut};
 use craton_layout::BasicType;
 
 use crate::{
-    Access, Barriers, Binary, Block, Cond, Function, Inst, ObjectStamp, Op, Range, Stamp, Type, Unary, Value, ranges,
+    Access, Barriers, Binary, Block, Cond, Function, Inst, ObjectStamp, Op, Range, Stamp, Type, Unary, Value, VectorOp,
+    ranges,
 };
 use forwarding::Memory;
 use scopes::{ScopedMap, Scopes};
 
 /// What decides the result of an instruction: its operation, its type, its operands without `Refine`s, and for a
-/// load the last write that may reach it.
+/// load the last write that may reach it, or for a vector the `vector_ends` before it.
 type Key = (Op, Type, [Value; 4], u32);
 
 pub struct Builder<'f> {
@@ -33,6 +34,8 @@ pub struct Builder<'f> {
     has_allocated: bool,
     /// The latest guard can never pass.
     guard_fails: bool,
+    /// Counts `VectorOp::End`, which no vector outlives.
+    vector_ends: u32,
     scopes: Scopes,
     memory: Memory,
     numbers: ScopedMap<Key, Value>,
@@ -65,6 +68,7 @@ impl<'f> Builder<'f> {
             is_rebuilding: false,
             has_allocated: false,
             guard_fails: false,
+            vector_ends: 0,
             scopes: Scopes::new(),
             memory: Memory::new(),
             numbers: ScopedMap::default(),
@@ -159,7 +163,7 @@ impl<'f> Builder<'f> {
         }
         let version = match inst.op {
             Op::Refine => return Err(None),
-            op if op.is_pure() && inst.args.len() <= 4 => 0,
+            op if op.is_pure() && inst.args.len() <= 4 => inst.ty.lanes().map_or(0, |_| self.vector_ends),
             Op::Load(_) if inst.ty.lanes().is_none() => match self.forward(inst) {
                 Ok(value) => return Ok(self.with_stamp_of(value, inst)),
                 Err(version) => version.ok_or(None)?,
@@ -196,6 +200,7 @@ impl<'f> Builder<'f> {
             Op::Guard(..) => self.learn(self[value].condition().expect("a guard has a condition"), Some(value)),
             _ => self.record_write(value),
         }
+        self.vector_ends += u32::from(op == Op::Vector(VectorOp::End));
         self.has_allocated |= op.is_allocation() || matches!(op, Op::Box(_));
         // An object whose constructor is running has seldom escaped, and stores to it are then no effect.
         let initializes = matches!(op, Op::Store(_)) && self[self.origin(self[value].args[0])].op.is_allocation();
