@@ -15,6 +15,7 @@ mod hash;
 mod math;
 mod operands;
 mod search;
+mod sort;
 mod strings;
 
 use craton_abi::calls::Leaf;
@@ -79,6 +80,10 @@ pub fn address(leaf: Leaf) -> Option<usize> {
         Leaf::IndexOfCharsFrom => search::in_chars_from::<u16> as _,
         Leaf::IndexOfLatin1InChars => search::in_chars::<u8> as _,
         Leaf::IndexOfLatin1InCharsFrom => search::in_chars_from::<u8> as _,
+        Leaf::SortInts => sort::sort::<i32, 4, false> as _,
+        Leaf::SortLongs => sort::sort::<i64, 8, false> as _,
+        Leaf::SortFloats => sort::sort::<i32, 4, true> as _,
+        Leaf::SortDoubles => sort::sort::<i64, 8, true> as _,
         Leaf::BigMultiply => big_numbers::multiply as _,
         Leaf::BigSquare => big_numbers::square as _,
         Leaf::MontgomeryMultiply => big_numbers::montgomery_multiply as _,

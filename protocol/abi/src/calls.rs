@@ -205,6 +205,10 @@ call_table! {
         Adler32Direct,
         Crc32Direct,
         Crc32cDirect,
+        SortInts,
+        SortLongs,
+        SortFloats,
+        SortDoubles,
     }
 }
 
@@ -261,6 +265,10 @@ const ATTEMPTED_METHODS: &[LeafMethod] = &[
     ("java/lang/StringUTF16", "indexOf", "([BI[BII)I", Leaf::IndexOfCharsFrom),
     ("java/lang/StringUTF16", "indexOfLatin1", "([B[B)I", Leaf::IndexOfLatin1InChars),
     ("java/lang/StringUTF16", "indexOfLatin1", "([BI[BII)I", Leaf::IndexOfLatin1InCharsFrom),
+    ("java/util/DualPivotQuicksort", "sort", "(Ljava/util/DualPivotQuicksort$Sorter;[IIII)V", Leaf::SortInts),
+    ("java/util/DualPivotQuicksort", "sort", "(Ljava/util/DualPivotQuicksort$Sorter;[JIII)V", Leaf::SortLongs),
+    ("java/util/DualPivotQuicksort", "sort", "(Ljava/util/DualPivotQuicksort$Sorter;[FIII)V", Leaf::SortFloats),
+    ("java/util/DualPivotQuicksort", "sort", "(Ljava/util/DualPivotQuicksort$Sorter;[DIII)V", Leaf::SortDoubles),
     ("java/math/BigInteger", "implMultiplyToLen", "([II[II[I)[I", Leaf::BigMultiply),
     ("java/math/BigInteger", "implSquareToLen", "([II[II)[I", Leaf::BigSquare),
     ("java/math/BigInteger", "implMontgomeryMultiply", "([I[I[IIJ[I)[I", Leaf::MontgomeryMultiply),

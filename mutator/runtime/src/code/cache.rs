@@ -175,8 +175,10 @@ impl CodeCache {
     /// Makes a method callable.
     pub fn prepare(&self, method: Ptr<Method>) {
         let ordinary = self.shared.entry(&method);
-        let may_be_special =
-            method.is_native() || method.flags.intersects(MethodFlags::INTRINSIC_CANDIDATE | MethodFlags::LINKER);
+        // Of its sorting, the JDK marks only steps that are too small for a leaf. An agent's version stays as it is.
+        let may_be_special = method.is_native()
+            || method.flags.intersects(MethodFlags::INTRINSIC_CANDIDATE | MethodFlags::LINKER)
+            || method.class.name == "java/util/DualPivotQuicksort" && method.version == method.class;
         let special = (may_be_special && method.class.loader.kind == LoaderKind::Boot)
             .then(|| craton_templates::special_entry(method, ordinary));
         let entry = special.flatten().map_or(ordinary, |bytes| {
