@@ -24,6 +24,10 @@ const PACKAGES_WITH_TRUSTED_FINALS: &[&str] = &[
     "sun/invoke/util",
 ];
 const CLASSES_WITH_TRUSTED_FINALS: &[&str] = &[
+    "java/util/Optional",
+    "java/util/OptionalDouble",
+    "java/util/OptionalInt",
+    "java/util/OptionalLong",
     "java/util/concurrent/atomic/AtomicIntegerFieldUpdater$AtomicIntegerFieldUpdaterImpl",
     "java/util/concurrent/atomic/AtomicLongFieldUpdater$CASUpdater",
     "java/util/concurrent/atomic/AtomicReferenceFieldUpdater$AtomicReferenceFieldUpdaterImpl",

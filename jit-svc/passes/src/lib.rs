@@ -23,6 +23,7 @@ mod selects;
 mod simplify;
 mod sink;
 mod size;
+mod splitting;
 mod tail_calls;
 mod threading;
 mod tidy;
@@ -81,6 +82,7 @@ pub const PASSES: &[Pass] = &[
     SIMPLIFY,
     pass("threading", When::Always, threading::run),
     SIMPLIFY,
+    pass("splitting", When::Always, splitting::run).in_rounds(4, &[SIMPLIFY]),
     pass("tail-calls", When::Always, tail_calls::run),
     pass("peel-fully", When::Loops, loops::entry::peel_fully).in_rounds(2, &[SIMPLIFY]),
     SIMPLIFY,

@@ -1,5 +1,6 @@
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Optional;
 import java.util.function.IntUnaryOperator;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
@@ -54,6 +55,14 @@ public class Pipelines {
         return IntStream.range(0, count).map(x -> x * x).filter(x -> x % 3 == 1).sum();
     }
 
+    static int halved(Integer value) {
+        return Optional.ofNullable(value).filter(x -> x % 2 == 0).map(x -> x / 2).orElse(-1);
+    }
+
+    static int label(int number) {
+        return ("a" + number + "abc" + number + "abcde" + number + "abcdefghijk" + number + "").hashCode();
+    }
+
     static int sameTexts(int length) {
         String text = "abcdefghijklmnopqrstuvwxyz".substring(0, length);
         int result = text.equals(new String(text.toCharArray())) ? 1 : 0;
@@ -67,6 +76,7 @@ public class Pipelines {
         for (int i = 1; i < 12_000; i++) {
             sum = sum * 31 + evens(values) + quotients(values, i) + names(values).hashCode() + firstAbove(values, i % 900);
             sum += squares(i % 40) + chain(i, i % 5) + ring(i, i % 20) + sameTexts(i % 20);
+            sum += halved(i % 7 == 0 ? null : i) + label(i);
         }
         System.out.println(sum + " " + evens(List.of(2, 3, 4)) + " " + evens(new ArrayList<>()) + " " + ring(3, 100));
         values.add(0);

@@ -67,8 +67,26 @@ impl Parser<'_, '_> {
         let (element, zero) = (bound.element_type, self.ir.int(0));
         let copy = self.allocate_array(class, element, length, ObjectStamp::instance_of(bound).and_non_null());
         let to = self.place(copy, element, zero);
-        self.bulk(Bulk::Copy(element), Type::Void, &[to, from], &[count]);
+        self.copy(element, to, from, count);
         copy
+    }
+
+    /// A few constant bytes move as two words, which may overlap. That saves a call, across which no register lives.
+    fn copy(&mut self, element: BasicType, to: Place, from: Place, count: Value) {
+        let bytes = self.ir.as_integer(count).map(|count| count << element.size_shift());
+        let Some(bytes @ 0..=16) = bytes.filter(|_| element != BasicType::Reference) else {
+            self.bulk(Bulk::Copy(element), Type::Void, &[to, from], &[count]);
+            return;
+        };
+        let words = [BasicType::Long, BasicType::Int, BasicType::Char, BasicType::Byte];
+        let Some(word) = words.into_iter().find(|word| 1 << word.size_shift() <= bytes) else { return };
+        let head = Access::new(Access::element(element).alias, word, 0);
+        let tail = Some(Access { offset: (bytes - head.bytes()) as i32, ..head }).filter(|tail| tail.offset > 0);
+        let token = self.ir.anchor();
+        let load = |access| (access, self.ir.load(access, from[0], Some(from[1]), Some(token), Stamp::Any));
+        for (access, value) in [head].into_iter().chain(tail).map(load).collect::<Vec<_>>() {
+            self.ir.store(access, to[0], Some(to[1]), value);
+        }
     }
 }
 
@@ -103,7 +121,7 @@ fn copy_between_known_arrays(parser: &mut Parser<'_, '_>, invocation: &Invocatio
     };
     let from = parser.require_range(source, [element; 2], source_start, count)?;
     let to = parser.require_range(target, [element; 2], target_start, count)?;
-    parser.bulk(Bulk::Copy(element), Type::Void, &[to, from], &[count]);
+    parser.copy(element, to, from, count);
     Ok(None)
 }
 
