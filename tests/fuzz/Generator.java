@@ -266,8 +266,9 @@ final class Generator {
     /** A recursion without side effects, which can become a loop. */
     String tailRecursion() {
         counters.add("depth");
-        return expand("$T if (depth > 0 && $Z) return m0(s, c0, i0 + $I, depth - 1);\n$T if (depth > 0) return ")
-                + expand("m0(s, c0, i0 * 3 ^ $I, depth - " + pick("1", "2") + ");");
+        String fold = pick("#", "#", "$J + #", "# + $J", "$I * #", "# ^ $J", "Math.max($J, #)", "$J - #", "(# & $J)");
+        return expand("$T if (depth > 0 && $Z) return " + fold.replace("#", "m0(s, c0, i0 + $I, depth - 1)")
+                + ";\n$T if (depth > 0) return " + fold.replace("#", "m0(s, c0, i0 * 3 ^ $I, depth - $G)") + ";");
     }
 
     String method() {

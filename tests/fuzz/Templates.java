@@ -35,7 +35,7 @@ final class Templates {
         table("Math.min($R, $R) ¦ Math.max($R, $R) ¦ Math.signum($R) ¦ ($R % 3) ¦ Math.ceil($R)")};
     static final String[][] TESTS = {table("""
         $I $< $I ¦ $I $< $K ¦ $J $< $J ¦ $D $< $D ¦ !($F $< $F) ¦ ($I & 1) == 0 ¦ $N $< $N ¦ $N $< 50 ¦ $N >= 0
-        $I > 50 ¦ ($Z && $Z) ¦ ($Z || $Z) ¦ rare ¦ coin ¦ (rare && $Z) ¦ $N == x
+        $I > 50 ¦ ($N >= $K && $N < 60) ¦ ($Z && $Z) ¦ ($Z || $Z) ¦ rare ¦ coin ¦ (rare && $Z) ¦ $N == x
         Integer.compareUnsigned($I, $I) $< 0"""),
         table("s.flag $< $I ¦ s.rare ¦ Double.isNaN($D) ¦ ($N >= 0 && $N < $a.length)")};
     static final String[][] STATEMENTS = {table("""
@@ -180,6 +180,21 @@ final class Templates {
         for (long $V = base; $v < (long) base + n; $v++) { $j += $v; $i -= $K; }
         for (int $V = n; $v > off % 200; $v -= $G) { $i += $v * x; $j++; }
         for (int $V = 0; $v < n; $v++) { $j += §[$v] > 9 ? (y + $v) / x : (base + $v) % k; }
+        { int $Vs = k; for (int $V = k; $v < n; $v++) if (§[$v] $< 50) \
+            { # $Vt = §[$v]; §[$v] = §[$vs]; §[$vs++] = $vt; } $i += $vs; }
+        for (int $Va = 0, $Vb = off, $Vc = 0; $va < n / 2 && $vb < n / 2; $vc++) \
+            $§[$vc] = §[$va] $< $§[$vb] ? §[$va++] : §[$vb++];
+        for (int $V = 0; $v < r; $v++) { int $Va = k, $Vb = n; while ($va < $vb) { int $Vc = $va + $vb >>> 1; \
+            if (§[$vc] $< $§[$v]) $va = $vc + 1; else $vb = $vc; } $i += $va; }
+        for (int $V = 0; $v < r; $v++) { int $Va = $v * 5; while (§[$va] $< 70) $va++; $i += $va; }
+        for (int $V = 0; $v < r; $v++) { int $Va = n - $v; while ($va >= k && §[$va] $< 30) $va--; $i += $va; }
+        for (int $V = 0; $v < n; $v++) if (§[$v] $< 50) { $§[$v + off] = §[k]; $+ } else { s.field += intA[$v + k]; }
+        for (int $V = 0; $v < n; $v++) if (intA[$v] > 50) §[intB[$v] + off] $O 3; else $i += x / intB[$v];
+        for (int $V = 0; $v < n; $v++) { int $Vs = intA[$v] - 20; if ($vs $< $K && $vs $< 50) $i = $i * 3 + 1; }
+        for (int $V = 0; $v < n; $v++) { int $Vs = intB[$v] - x; if ($vs >= 0 && $vs < §.length) §[$vs]++; }
+        for (int $V = 1; $v < n; $v++) §[$v] = (#) Math.min(Math.min(§[$v - 1] + 1, $§[$v] + x), $§[$v - 1]);
+        for (int $V = 0; $v < n; $v++) { i1 = i1 + intA[$v] + off; §[(i1 ^ $v) & 63] $O $§[k]; }
+        for (int $V = 0; $v < n; $v++) { i1 = (i1 * 31 + intA[$v]) % x; intB[$v] += (i1 - $v) / off; }
         $j += tree(x & 7, $I) + count(n, $J);""");
     static final String RECURSIONS = """
         static long tree(int depth, int e) { return depth < 2 ? 99 / e : tree(depth - 1, e + 1) + tree(depth - 2, e); }

@@ -4,6 +4,7 @@
 //! - there is no critical edge, and the graph is reducible;
 //! - each value is in the block that it names, and is available wherever an instruction or a state uses it;
 //! - operands have the right types, and an instruction has a state exactly if it needs one;
+//! - no end of vector code, call or safepoint lies on every path from a vector to its use;
 //! - a state describes each virtual object that it names.
 
 use std::cell::RefCell;
@@ -12,7 +13,7 @@ use cranelift_entity::SecondaryMap;
 use craton_abi::calls::RuntimeCall;
 use smallvec::SmallVec;
 
-use crate::{Block, Cfg, Cond, Condition, Function, Inst, Op, State, Type, Value};
+use crate::{Block, Cfg, Cond, Condition, Function, Inst, Op, State, Type, Value, VectorOp};
 
 macro_rules! require {
     ($holds:expr, $($message:tt)*) => {
@@ -29,6 +30,8 @@ struct Verifier<'f> {
     cfg: Cfg,
     /// Zero for a parameter, and one more than its index for an instruction.
     positions: SecondaryMap<Value, Option<u32>>,
+    /// The positions of the instructions that no vector survives.
+    vector_ends: SecondaryMap<Block, SmallVec<[u32; 4]>>,
     /// For a state without virtual objects: a block by whose current place all its values are available.
     available_states: RefCell<SecondaryMap<State, Option<Block>>>,
 }
@@ -36,13 +39,17 @@ struct Verifier<'f> {
 /// The first fault that it finds.
 pub fn verify(function: &Function) -> Outcome {
     let (positions, available_states) = (function.value_table(None), RefCell::default());
-    let mut verifier = Verifier { function, cfg: Cfg::new(function), positions, available_states };
+    let mut verifier =
+        Verifier { function, cfg: Cfg::new(function), positions, vector_ends: SecondaryMap::new(), available_states };
     for &block in &verifier.cfg.order {
         let params = function[block].params.iter().map(|&param| (0, param));
         for (position, value) in params.chain((1..).zip(function[block].insts.iter().copied())) {
             require!(function[value].block == block, "{value} is in {block} but names {}", function[value].block);
             require!((function[value].op == Op::Param) == (position == 0), "{value} is misplaced");
             require!(verifier.positions[value].replace(position).is_none(), "{value} appears twice");
+            if matches!(function[value].op, Op::Vector(VectorOp::End)) || function[value].op.is_safepoint() {
+                verifier.vector_ends[block].push(position);
+            }
         }
     }
     for &block in &verifier.cfg.order {
@@ -141,7 +148,24 @@ impl Verifier<'_> {
             Some(_) => self.cfg.dominates(definition, block),
         };
         require!(is_available, "{value} ({:?}) is not available", function[value].op);
+        require!(
+            function[value].ty.lanes().is_none() || !self.is_spoiled(value, user),
+            "the vector {value} is spoiled"
+        );
         Ok(())
+    }
+
+    /// For a vector that is available. Whatever leaves vector code clears or loses the upper lanes.
+    fn is_spoiled(&self, vector: Value, user: Value) -> bool {
+        let function = self.function;
+        let (definition, last) = (function[vector].block, function[user].block);
+        let above = |&block: &Block| self.cfg.dominator(block).filter(|_| block != definition);
+        let position = |value: Value| self.positions[value].unwrap_or_default();
+        std::iter::successors(Some(last), above).any(|block| {
+            self.vector_ends[block]
+                .iter()
+                .any(|&end| (block != definition || end > position(vector)) && (block != last || end < position(user)))
+        })
     }
 
     fn is_well_typed(&self, inst: &Inst) -> bool {

@@ -1,6 +1,6 @@
 //! The checker accepts what a pass really does, and refuses the same with a fault planted in it.
 
-use craton_ir::{Binary, Cfg, Cond, Function, Inst, Justification, Op, Range, Type, Value, parse};
+use craton_ir::{Binary, Cfg, Cond, Function, Inst, Justification, Op, Range, Type, Value, VectorOp, parse};
 use craton_layout::profile::Trap;
 use craton_passes::{Graph, Optimizer, PASSES, Pass, Settings};
 
@@ -198,6 +198,17 @@ fn a_vector_loop_keeps_its_checks_and_the_order_of_its_accesses() {
     });
     assert_refused(COPY, first_lane_twice, "does not make the check");
     assert_refused(COPY, faulty!("vectorize", |it| it.evidence.rounds.clear()), "no record");
+}
+
+#[test]
+fn no_vector_is_used_after_the_end_of_vector_code() {
+    let early_end = faulty!("vectorize", |it| {
+        let store = all(it, |inst| matches!(inst.op, Op::Store(_)) && it.is_vector_inst(inst))[0];
+        let block = it[store].block;
+        let position = it[block].insts.iter().position(|&value| value == store).expect("it is in its block");
+        it.insert(block, position, Inst::new(Op::Vector(VectorOp::End), Type::Void, &[]));
+    });
+    assert_refused(COPY, early_end, "is spoiled");
 }
 
 /// Without `verify`, the form is checked only after the last pass, so it takes one more attempt to find the culprit.
