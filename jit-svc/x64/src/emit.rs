@@ -6,7 +6,7 @@ use craton_abi::registers::RSP;
 use craton_assembler::packed::{VMOVUPS, VMOVUPS_STORE};
 use craton_assembler::vector::{MOVAPS, Scalar};
 use craton_assembler::{Assembler, Label, Mem, Rm, Size, Symbol};
-use craton_ir::Function;
+use craton_ir::{FrameState, Function};
 use craton_layout::profile::Trap;
 use regalloc2::RegClass;
 use rustc_hash::FxHashMap;
@@ -42,6 +42,17 @@ struct Driver<'a> {
     null_faults: Vec<(Label, Label)>,
 }
 
+/// An inlined level of a recursion still takes stack. Otherwise a runaway recursion would go ten times as deep as on
+/// HotSpot before it overflows, and whatever is quadratic in its depth would take a hundred times as long.
+fn frame_for_recursion(function: &Function) -> u32 {
+    const BYTES_PER_LEVEL: u32 = 16;
+    let levels = |innermost: &FrameState| {
+        let states = std::iter::successors(Some(innermost), |state| state.caller.map(|caller| &function[caller]));
+        states.filter(|state| state.method == function.method).count() as u32
+    };
+    BYTES_PER_LEVEL * function.states.values().map(levels).max().unwrap_or(0).saturating_sub(1)
+}
+
 pub fn run(
     function: &Function,
     code: &Code,
@@ -49,7 +60,7 @@ pub fn run(
     references: &References,
     cpu: Cpu,
 ) -> Result<CompiledMethod, String> {
-    let frame_size = (8 * assignment.slots as u32) | MINIMAL_FRAME;
+    let frame_size = (8 * assignment.slots as u32).max(frame_for_recursion(function)) | MINIMAL_FRAME;
     let frame_bytes = if assignment.slots > 0 || code.makes_calls { frame_size } else { 0 };
     let uses_slot = |inst: usize| {
         assignment.moves_before(inst).iter().any(|step| step.from.is_stack() || step.to.is_stack())

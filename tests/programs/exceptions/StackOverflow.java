@@ -41,6 +41,21 @@ public class StackOverflow {
         }
     }
 
+    static int levels;
+    static void descend(int left) {
+        levels++;
+        if (left > 0) descend(left - 1);
+    }
+    static int deepest() {
+        for (int i = 0; i < 2000; i++) descend(100);
+        try {
+            levels = 0;
+            descend(Integer.MAX_VALUE);
+        } catch (StackOverflowError expected) {
+        }
+        return levels;
+    }
+
     public static void main(String[] args) throws Throwable {
         for (int round = 0; round < 3; round++) {
             Show.thrownClass("plain", () -> plain(0));
@@ -55,6 +70,7 @@ public class StackOverflow {
         } catch (StackOverflowError e) {
             Show.value("trace", e.getStackTrace()[5] + " " + e.getStackTrace().length);
         }
+        Show.value("a hot recursion overflows before 100,000 levels", deepest() < 100_000);
         // An overflow inside a class initializer would be final, so reflection is used once beforehand.
         StackOverflow.class.getMethod("toString").invoke(new StackOverflow());
         Show.thrownClass("reflective", StackOverflow::reflective);

@@ -97,11 +97,11 @@ impl Thread {
     }
 
     fn as_carrier(&self) -> Waiter {
-        Waiter { identity: self.identity(), sleeper: Sleeper::Carrier(self.immortal()) }
+        Waiter { identity: self.identity(), sleeper: Sleeper::Carrier(self.immortal()), is_woken: false }
     }
 
     fn as_unmounted(&self, virtual_thread: Handle) -> Waiter {
-        Waiter { identity: self.identity(), sleeper: Sleeper::Unmounted(Global::new(virtual_thread)) }
+        Waiter { identity: self.identity(), sleeper: Sleeper::Unmounted(Global::new(virtual_thread)), is_woken: false }
     }
 
     pub fn monitor_enter(&self, object: Handle) {

@@ -55,6 +55,8 @@ pub(super) enum Sleeper {
 pub(super) struct Waiter {
     pub identity: Identity,
     pub sleeper: Sleeper,
+    /// It is first in a queue for the lock, and is going to try for that without being woken again.
+    pub is_woken: bool,
 }
 
 impl Drop for Waiter {
@@ -102,20 +104,27 @@ impl Monitor {
         if is_carrier { &mut self.entering_carriers } else { &mut self.entering_unmounted }.0.push_back(waiter);
     }
 
-    /// Enters `depth` times, unless another thread owns the lock.
+    /// Enters `depth` times, unless another thread owns the lock; a waiter then needs waking again.
     pub fn try_enter(&mut self, identity: Identity, depth: u32) -> bool {
         match self.owner {
             Owner::Nobody => (self.owner, self.depth) = (Owner::Thread(identity), depth),
             Owner::Thread(owner) if owner == identity => self.depth += depth,
-            _ => return false,
+            _ => {
+                let firsts =
+                    [&mut self.entering_carriers, &mut self.entering_unmounted].map(|queue| queue.0.front_mut());
+                let own = firsts.into_iter().flatten().filter(|first| first.identity == identity);
+                own.for_each(|first| first.is_woken = false);
+                return false;
+            }
         }
         true
     }
 
     pub fn release(&mut self) {
         self.owner = Owner::Nobody;
-        for next in [&self.entering_carriers, &self.entering_unmounted].into_iter().filter_map(|queue| queue.0.front())
-        {
+        let firsts = [&mut self.entering_carriers, &mut self.entering_unmounted].map(|queue| queue.0.front_mut());
+        for next in firsts.into_iter().flatten().filter(|next| !next.is_woken) {
+            next.is_woken = true;
             match next.sleeper {
                 Sleeper::Carrier(thread) => self.successor = Some(thread),
                 Sleeper::Unmounted(thread) => virtual_thread::unblock(thread.handle()),
