@@ -17,13 +17,17 @@ enum Source {
 }
 
 impl Source {
-    fn read(
+    /// Hands the receiver and the arguments to `call`.
+    #[inline]
+    fn pass(
         self,
         thread: &'static Thread,
         receiver: Option<Handle>,
         method: Ptr<Method>,
-    ) -> JavaResult<SmallVec<[Value; 8]>> {
-        let mut values: SmallVec<_> = receiver.into_iter().map(Value::from).collect();
+        call: impl FnOnce(&[Value]) -> JavaResult<Value>,
+    ) -> JavaResult<AnyValue> {
+        let mut values = SmallVec::<[Value; 8]>::new();
+        receiver.inspect(|&receiver| values.push(receiver.into()));
         for (index, basic_type) in parameters(&method).map(|parameter| parameter.basic_type).enumerate() {
             // SAFETY: JNI requires an argument of the right type for each parameter.
             let value = unsafe {
@@ -38,7 +42,7 @@ impl Source {
             };
             values.push(value);
         }
-        Ok(values)
+        call(&values).map(AnyValue)
     }
 }
 
@@ -48,7 +52,7 @@ fn call_virtual(
     method: Ptr<Method>,
     source: Source,
 ) -> JavaResult<AnyValue> {
-    thread.dispatch(method, &source.read(thread, Some(receiver), method)?).map(AnyValue)
+    source.pass(thread, Some(receiver), method, |values| thread.dispatch(method, values))
 }
 
 fn call_exactly(
@@ -57,7 +61,7 @@ fn call_exactly(
     method: Ptr<Method>,
     source: Source,
 ) -> JavaResult<AnyValue> {
-    thread.call(method, &source.read(thread, receiver, method)?).map(AnyValue)
+    source.pass(thread, receiver, method, |values| thread.call(method, values))
 }
 
 fn construct(

@@ -24,9 +24,8 @@ impl Frame {
     }
 
     /// Those callees, innermost first.
-    #[inline]
     pub(crate) fn frozen_callees(&self) -> Vec<Activation> {
-        if self.has_frozen_callees() { frozen_activations(continuation_of(self)) } else { Vec::new() }
+        frozen_activations(continuation_of(self))
     }
 }
 

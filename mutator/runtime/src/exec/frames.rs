@@ -13,7 +13,7 @@ use craton_layout::{Bci, Method, Ptr, Resolved};
 use craton_maps::{OptimizedOutline, Tables};
 
 use crate::code::table_entry;
-use crate::{Code, Thread, continuation, vm};
+use crate::{Code, Thread, vm};
 
 /// A runtime call in progress.
 pub(crate) struct Anchor {
@@ -62,7 +62,7 @@ impl Optimized {
 
 impl Frame {
     /// The frame that will continue at `pc`; `None` if that is where Rust called Java.
-    #[inline]
+    #[inline(always)]
     pub fn at(sp: usize, pc: usize, registers: Option<*mut SavedRegisters>) -> Option<Frame> {
         let kind = match vm().code.find(pc) {
             Some(code) => compiled_kind(code, pc as u32 - code.start),
@@ -142,6 +142,7 @@ impl Frame {
     }
 }
 
+#[inline(always)]
 fn compiled_kind(code: &'static Code, offset: u32) -> FrameKind {
     let no_site = |_| panic!("{} has no site at {offset:#x}", code.method);
     let tables = code.tables();
@@ -192,24 +193,5 @@ impl Thread {
             FrameKind::Optimized(Optimized { code, .. }) if code.is_scoped && !code.is_invalid() => Some(code),
             _ => None,
         }
-    }
-
-    /// Those of the current thread, virtual or not: innermost first, with native and inlined methods. The thread is
-    /// this one, or is stopped.
-    pub fn activations(&self) -> impl Iterator<Item = Activation> {
-        let is_virtual = self.carries_virtual_thread();
-        self.all_activations().take_while(move |activation| !(is_virtual && continuation::is_entry(&activation.method)))
-    }
-
-    /// The same for the platform thread, without those of a virtual thread that it carries.
-    pub fn carrier_activations(&self) -> impl Iterator<Item = Activation> {
-        let entry = || self.all_activations().position(|activation| continuation::is_entry(&activation.method));
-        self.all_activations().skip(self.carries_virtual_thread().then(entry).flatten().unwrap_or(0))
-    }
-
-    fn all_activations(&self) -> impl Iterator<Item = Activation> {
-        let with_frozen = |frame: Frame| frame.frozen_callees().into_iter().chain(frame.activations());
-        // A call of an abstract method has a frame only in order to throw.
-        self.frames().flat_map(with_frozen).filter(|activation| !activation.method.is_abstract())
     }
 }

@@ -1,5 +1,6 @@
 //! What happens when generated code calls the runtime: walking, unwinding and rebuilding its frames.
 
+mod activations;
 mod baseline_exit;
 mod crash;
 mod deoptimize;
