@@ -27,6 +27,7 @@ const OPTIONS_WITH_VALUE: &[(&[&str], &str)] = &[
     (&["--patch-module"], MODULES),
     (&["--enable-native-access"], MODULES),
     (&["--jdk"], "the folder of a JDK"),
+    (&["--profile"], "a file name"),
     (&["--stats"], "a file name"),
     (&["--log"], "topics to be specified"),
 ];

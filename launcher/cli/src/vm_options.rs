@@ -105,7 +105,8 @@ impl Parser {
     fn craton_option(&mut self, argument: &str) -> Result<bool, LaunchError> {
         match split_at_first(argument, '=') {
             ("--jdk", Some(folder)) => self.jdk = Some(folder.into()),
-            ("--stats", Some(file)) => self.options.stats_file = Some(stats_file(file)?),
+            ("--stats", Some(file)) => self.options.stats_file = Some(output_file("--stats", file)?),
+            ("--profile", Some(file)) => self.options.profile_file = Some(output_file("--profile", file)?),
             ("--log", Some(topics)) => {
                 self.options.log |= topics.split(',').map(log_topic).collect::<Result<_, _>>()?
             }
@@ -256,9 +257,9 @@ fn split_at_first(text: &str, separator: char) -> (&str, Option<&str>) {
 }
 
 /// Checks the file's folder now, so that a long run does not end without its figures.
-fn stats_file(name: &str) -> Result<PathBuf, LaunchError> {
+fn output_file(option: &str, name: &str) -> Result<PathBuf, LaunchError> {
     let file = path::absolute(name).ok().filter(|file| !file.is_dir() && file.parent().is_some_and(Path::is_dir));
-    file.ok_or_else(|| LaunchError::option(format!("Invalid --stats={name}: name a file in a folder that exists")))
+    file.ok_or_else(|| LaunchError::option(format!("Invalid {option}={name}: name a file in a folder that exists")))
 }
 
 fn log_topic(name: &str) -> Result<LogTopics, LaunchError> {

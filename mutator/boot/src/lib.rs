@@ -1,7 +1,9 @@
 //! The life of the mutator: starts the VM and the class library, runs the program, and shuts down.
 
 mod counters;
+mod flame_graph;
 mod library;
+mod profile;
 mod program;
 mod stats;
 
@@ -59,6 +61,7 @@ fn run_main(options: VmOptions, services: Services) {
         tiering: craton_tiering::create(&options),
         leaf: craton_leaves::address,
         at_exit: || {
+            profile::write();
             stats::write();
             craton_attach::remove_socket();
             finish_cache();
@@ -66,6 +69,7 @@ fn run_main(options: VmOptions, services: Services) {
     };
     let vm = Vm::start(options, services, layers).unwrap_or_else(|error| fail(error));
     counters::note_start();
+    profile::start();
     let thread = Thread::attach();
     if let Err(thrown) = thread.scope(|| library::start(thread)) {
         library::report_failure(thread, thread.catch(thrown));

@@ -47,6 +47,8 @@ pub struct VmOptions {
     pub enable_preview: bool,
     /// `--stats=FILE`: where to write the counters, as JSON, at exit.
     pub stats_file: Option<PathBuf>,
+    /// `--profile=FILE`: where to write a flame graph or folded stacks at exit.
+    pub profile_file: Option<PathBuf>,
     /// Where the cache is; `None` under `--no-cache`.
     pub cache_folder: Option<PathBuf>,
     /// `--make-boot-snapshot`, which only the cache writer gives: this VM writes the file that all programs share.

@@ -13,6 +13,7 @@ mod exec;
 pub mod known;
 mod monitors;
 mod objects;
+pub mod profiler;
 mod reclamation;
 mod roots;
 mod thread;

@@ -63,10 +63,10 @@ pub(crate) fn after_pause() {
             blocks.append(&mut craton_linker::blocks_of(class));
         }
         // SAFETY: no object, frame, table or profile names these, and nor does a compilation.
-        unsafe {
+        crate::profiler::before_reuse(|| unsafe {
             code.release();
             Arena::release(blocks);
-        }
+        });
     }
     let used = used_bytes();
     THRESHOLD_BYTES.store(used + MIN_GROWTH_BYTES.max(used / 2), Ordering::Relaxed);

@@ -6,5 +6,5 @@ complete -c craton -n '__fish_seen_subcommand_from inspect' -a --json
 
 set -l options -jar -cp --class-path -m -p --module-path --add-modules --add-opens --add-exports --add-reads \
     --patch-module --enable-native-access --enable-preview -version -ea -Xmx -Xms -Xss -Xint -Xcomp \
-    --jdk --no-cache --gpu --print-gpu-decisions --dump-ptx= --stats= --log= --gc-stress --verify-heap --verify-ir
+    --jdk --no-cache --gpu --print-gpu-decisions --dump-ptx= --stats= --profile= --log= --gc-stress --verify-heap --verify-ir
 complete -c craton -n '__fish_seen_subcommand_from run; and string match -q -- "-*" (commandline -ct)' -a "$options"

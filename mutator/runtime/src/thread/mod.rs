@@ -27,7 +27,7 @@ use crate::roots::HandleStack;
 use crate::{Handle, offset, vm};
 
 /// The stack beyond `-Xss`: for native code, the runtime, and the making of a `StackOverflowError`.
-const STACK_RESERVE_BYTES: usize = 256 << 10;
+pub(crate) const STACK_RESERVE_BYTES: usize = 256 << 10;
 /// The part of the reserve that Java code may use while it makes that error.
 const OVERFLOW_RESERVE_BYTES: usize = 64 << 10;
 /// The part of it that lies above the floor, for critical sections; see `exec::overflow`.
@@ -154,7 +154,9 @@ impl Thread {
         CURRENT.set(Some(self));
         self.statistics.os_id.store(rustix::thread::gettid().as_raw_nonzero().get(), Ordering::Relaxed);
         self.leave_safe();
-        self.set_stack_floor(stack_bottom() + STACK_RESERVE_BYTES - RESERVED_ZONE_BYTES);
+        let stack = stack_bounds();
+        crate::profiler::STACK_END.set(stack.end);
+        self.set_stack_floor(stack.start + STACK_RESERVE_BYTES - RESERVED_ZONE_BYTES);
     }
 
     /// Undoes `register`. The thread is safe.
@@ -211,7 +213,7 @@ impl Thread {
 }
 
 /// The lowest usable address of the calling thread's stack.
-fn stack_bottom() -> usize {
+fn stack_bounds() -> std::ops::Range<usize> {
     let (mut bottom, mut size) = (std::ptr::null_mut(), 0);
     let mut attributes = std::mem::MaybeUninit::uninit();
     // SAFETY: `pthread_getattr_np` initializes the attributes, which are read only if it succeeds.
@@ -220,5 +222,5 @@ fn stack_bottom() -> usize {
         libc::pthread_attr_getstack(attributes.as_ptr(), &mut bottom, &mut size);
         libc::pthread_attr_destroy(attributes.as_mut_ptr());
     }
-    bottom as usize
+    bottom as usize..bottom as usize + size
 }

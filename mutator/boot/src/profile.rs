@@ -1,0 +1,27 @@
+//! Starts the sampling of `--profile`, and writes its file.
+
+use craton_runtime::profiler::{self, Stacks};
+use craton_runtime::{to_stderr, vm};
+
+use crate::flame_graph;
+
+pub fn start() {
+    if let Some(Err(error)) = vm().options.profile_file.as_ref().map(|_| profiler::start()) {
+        to_stderr!("craton: cannot start the profiler: {error}");
+    }
+}
+
+pub fn write() {
+    let Some(path) = &vm().options.profile_file else { return };
+    let stacks = profiler::finish();
+    let is_picture = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("svg"));
+    if let Err(error) = std::fs::write(path, if is_picture { flame_graph::draw(&stacks) } else { fold(&stacks) }) {
+        to_stderr!("craton: cannot write the profile to {}: {error}", path.display());
+    }
+}
+
+/// A line for each stack: its frames between semicolons, which no name in a class file holds, and its count.
+fn fold(stacks: &Stacks) -> String {
+    let line = |(names, count): (&Vec<String>, _)| format!("{} {count}\n", flame_graph::printable(&names.join(";")));
+    stacks.iter().map(line).collect()
+}
