@@ -67,6 +67,12 @@ fn the_snapshot_carries_over_nothing_of_its_surroundings() {
 }
 
 #[test]
+fn the_objects_of_the_snapshot_survive_collections() {
+    let outcome = Outcome::of(&mut cached(snapshot_cache(), &["--gc-stress=499", "--verify-heap"]));
+    assert!(check(outcome, &expected(&[])));
+}
+
+#[test]
 fn the_order_of_sets_still_differs_between_runs() {
     let order = || Outcome::of(cached(snapshot_cache(), &[]).arg("order")).assert_success();
     let first = order();
@@ -85,12 +91,16 @@ fn a_damaged_snapshot_changes_no_result() {
     let expected = expected(&[]);
     let sound = fs::read(copy_of_snapshot().1).unwrap();
     let flipped = |at: usize| [&sound[..at], &[!sound[at]], &sound[at + 1..]].concat();
-    let places = [20, 4200, sound.len() / 5, sound.len() / 2, sound.len() / 10 * 9];
+    let places = [20, sound.len() / 5, sound.len() / 2, sound.len() / 10 * 9];
     for bytes in places.map(flipped).into_iter().chain([sound[..sound.len() / 2].to_vec(), Vec::new()]) {
         let (folder, file) = copy_of_snapshot();
         fs::write(file, bytes).unwrap();
         assert!(!check(Outcome::of(&mut cached(folder.path(), &[])), &expected));
     }
+    // Damage to the compiled code, which comes first in the file, costs only that code.
+    let (folder, file) = copy_of_snapshot();
+    fs::write(file, flipped(4200)).unwrap();
+    assert!(check(Outcome::of(&mut cached(folder.path(), &[])), &expected));
 }
 
 #[test]
