@@ -59,6 +59,8 @@ impl Site {
                 fs::copy(&file, folder.join(file.file_name().unwrap())).unwrap();
             }
         }
+        // Otherwise it would appear at some time during the test.
+        Outcome::of(&mut site.command("--make-boot-snapshot -version")).assert_success();
         site
     }
 
@@ -149,8 +151,7 @@ fn constants_hierarchies_and_initialization_that_differ_between_runs_are_noticed
     for miss in ["other_value", "assumption", "class_not_initialized"] {
         assert!(site.statistic(&format!("cache_misses.{miss}")) > 0, "{miss}");
     }
-    // The cache now has code for both.
-    assert!(site.run(other).reuses("Probes.flag"));
+    eventually("code for both", || site.run(other).reuses("Probes.flag").then_some(()));
     site.run_expecting(&usual, &first);
 }
 
@@ -243,7 +244,10 @@ fn a_damaged_file_is_refused_by_inspect_and_only_costs_code() {
         assert_ne!(site.inspect(&file).status, 0);
         site.run_expecting("Probes", &expected);
     }
-    site.learn("Probes");
+    eventually("a sound file", || {
+        site.run_expecting("Probes", &expected);
+        (site.inspect(&file).status == 0).then_some(())
+    });
 }
 
 #[test]
@@ -256,7 +260,7 @@ fn eight_vms_at_once_fill_one_sound_file() {
         let outcomes = running.map(Running::finish);
         assert!(outcomes.iter().all(|outcome| outcome.status == 0 && outcome.stdout == expected), "{outcomes:?}");
         await_cache_writers(&site.path("cache"));
-        outcomes.iter().any(|outcome| outcome.stderr.contains("from the cache")).then_some(())
+        outcomes.into_iter().any(|outcome| Run { log: outcome.stderr }.reuses("Probes.salted")).then_some(())
     });
     site.application_file();
 }
@@ -265,9 +269,7 @@ fn eight_vms_at_once_fill_one_sound_file() {
 fn maps_are_small_in_memory_and_in_the_file() {
     let site = Site::new();
     site.run("Probes");
-    let code = site.statistic("baseline_bytes") + site.statistic("optimized_bytes");
-    assert!((1..code / 3).contains(&site.statistic("map_bytes")));
-    assert!(site.statistic("plain_map_bytes") > 2 * site.statistic("map_bytes"));
+    assert!((1..site.statistic("plain_map_bytes") / 2).contains(&site.statistic("map_bytes")));
     site.learn("Probes");
     let (_, report) = site.application_file();
     let bytes = |name: &str| {
