@@ -4,7 +4,7 @@ use std::mem::offset_of;
 
 use craton_abi::calls::{Leaf, RuntimeCall};
 use craton_abi::thread::ThreadBlock;
-use craton_gpu_protocol::{FIRST_PARAMETER_SLOT, TIMER_ARMED};
+use craton_gpu_protocol::{Digest, FIRST_PARAMETER_SLOT, MAX_REST, TIMER_ARMED};
 use craton_ir::{Access, Alias, Args, Binary, Block, Cond, Condition, Function, Inst, Loop, Op, Type, Unary, Value};
 use craton_layout::BasicType;
 use craton_passes::{Counted, Graph};
@@ -29,7 +29,7 @@ struct Launch<'a> {
     starts: FxHashMap<Value, Value>,
 }
 
-pub fn insert(function: &mut Function, graph: &Graph, this: Loop, plan: &Plan, kernel: usize) {
+pub fn insert(function: &mut Function, graph: &Graph, this: Loop, plan: &Plan, kernel: usize, digest: Digest) {
     let (block, header) = (graph.preheader(this), graph.header(this));
     let jump = function[block].insts.pop().expect("a preheader ends with a jump");
     function[block].successors.clear();
@@ -38,6 +38,7 @@ pub fn insert(function: &mut Function, graph: &Graph, this: Loop, plan: &Plan, k
     let mut launch = Launch { function, graph, this, block, firsts, starts };
 
     let count = launch.count(&plan.counted, plan.fewest_iterations);
+    launch.require_no_rest(digest, count);
     let (zero, null) = (launch.function.int(0), launch.function.null());
     // In the order of their uses, so each is checked before a field is loaded from it.
     for &object in &plan.objects {
@@ -125,6 +126,26 @@ impl Launch<'_> {
         let is_inclusive = matches!(counted.cond, Cond::Le | Cond::Ge);
         let rounded = self.binary_with(Binary::Add, distance, stride.abs() - i64::from(!is_inclusive));
         self.binary_with(Binary::Div, rounded, stride.abs())
+    }
+
+    /// Counts the call off if the loop is resting.
+    fn require_no_rest(&mut self, digest: Digest, count: Value) {
+        let offset = offset_of!(ThreadBlock, loop_rests) + size_of::<i64>() * digest.rest_slot();
+        let slot = Access::new(Alias::Native, BasicType::Long, offset as i32);
+        let thread = self.emit(Op::Thread, Type::Long, &[]);
+        let rest = self.emit(Op::Load(slot), Type::Long, &[thread]);
+        let next = self.binary_with(Binary::Sub, rest, 1);
+
+        let count = self.convert(count, Type::Int);
+        let zeros = self.emit(Op::Unary(Unary::LeadingZeros), Type::Int, &[count]);
+        let zeros = self.convert(zeros, Type::Long);
+        let size_class = self.binary_with(Binary::Mul, zeros, digest.rest_key(1) - digest.rest_key(0));
+        let key = self.binary_with(Binary::Add, size_class, digest.rest_key(0));
+        let (left, most) = (self.binary(Binary::Sub, next, key), self.function.long(MAX_REST));
+        let (resting, awake) = self.function.append_branch(self.block, Condition::new(Cond::Below, left, most), LIKELY);
+        self.function.append(resting, Inst::new(Op::Store(slot), Type::Void, &[thread, next]));
+        self.function.append_jump(resting, self.graph.header(self.this), &self.firsts);
+        self.block = awake;
     }
 
     fn at_start(&mut self, value: Value) -> Value {

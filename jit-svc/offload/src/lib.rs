@@ -49,7 +49,9 @@ pub fn run(function: &mut Function, graph: &Graph, always: bool) -> Outcome {
         }
     }
     // Only now, as the graph has to stay true until all loops have been looked at.
-    plans.iter().enumerate().for_each(|(index, (this, plan))| launch::insert(function, graph, *this, plan, index));
+    plans.iter().enumerate().for_each(|(index, (this, plan))| {
+        launch::insert(function, graph, *this, plan, index, outcome.kernels[index].digest)
+    });
     outcome
 }
 

@@ -57,20 +57,13 @@ pub fn attempt(thread: &Thread, code: &Code, kernel: &Kernel, is_forced: bool) -
     let iterations = slots[0].get() as i32..slots[1].get() as i32;
     let size =
         Size { iterations: iterations.len(), work: kernel.work, team_threads: kernel.team_threads, moved_bytes: 0 };
-    if iterations.is_empty() || !is_forced && size.is_trivial() {
-        return Err(OnCpu::Declined("it is too short"));
+    let attempt = Attempt { thread, kernel, record: records::of(kernel.digest), is_forced };
+    let planned = attempt.admit(size).and_then(|()| attempt.plan(iterations, size));
+    let launched = planned.and_then(|(plan, arrays, size)| attempt.run(code, &plan, &arrays, size));
+    if launched.is_err() && !is_forced && size.iterations > 0 {
+        timer::start(thread, kernel.digest, size);
     }
-    if !pool::is_usable() {
-        return Err(OnCpu::Declined("no device can be reached"));
-    }
-    let record = records::of(kernel);
-    if record.lock().is_banned() {
-        return Err(OnCpu::Declined(BANNED));
-    }
-    let attempt = Attempt { thread, kernel, record, is_forced };
-    let launched =
-        attempt.plan(iterations, size).and_then(|(plan, arrays, size)| attempt.run(code, &plan, &arrays, size));
-    launched.inspect_err(|_| timer::start(thread, record, size))
+    launched
 }
 
 #[derive(Clone, Copy)]
@@ -82,6 +75,18 @@ struct Attempt<'a> {
 }
 
 impl Attempt<'_> {
+    fn admit(self, size: Size) -> Result<(), OnCpu> {
+        if size.iterations == 0 || !self.is_forced && size.is_trivial() {
+            Err(OnCpu::Declined("it is too short"))
+        } else if !pool::is_usable() {
+            Err(OnCpu::Declined("no device can be reached"))
+        } else if self.record.lock().is_banned() {
+            Err(OnCpu::Declined(BANNED))
+        } else {
+            Ok(())
+        }
+    }
+
     /// It reaches no safepoint.
     fn plan(self, iterations: Range<i32>, mut size: Size) -> Result<(Plan, Arrays, Size), OnCpu> {
         let guess = self.record.lock().model.complete(size);

@@ -72,7 +72,7 @@ impl Gpu for Offload {
         }
         if options.print_decisions {
             let verdict = result.as_ref().map_or_else(|why| format!("ran on the CPU: {why}"), |()| "launched".into());
-            if std::mem::replace(&mut records::of(kernel).lock().last_verdict, verdict.clone()) != verdict {
+            if std::mem::replace(&mut records::of(kernel.digest).lock().last_verdict, verdict.clone()) != verdict {
                 to_stderr!("[gpu] {}: {verdict}", kernel.source);
             }
         }

@@ -4,7 +4,7 @@
 
 use std::sync::LazyLock;
 
-use craton_gpu_protocol::{Digest, Kernel};
+use craton_gpu_protocol::Digest;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
@@ -51,7 +51,7 @@ impl Record {
     }
 }
 
-pub fn of(kernel: &Kernel) -> &'static Mutex<Record> {
+pub fn of(kernel: Digest) -> &'static Mutex<Record> {
     static RECORDS: LazyLock<Mutex<FxHashMap<Digest, &'static Mutex<Record>>>> = LazyLock::new(Mutex::default);
-    RECORDS.lock().entry(kernel.digest).or_insert_with(|| Box::leak(Box::default()))
+    RECORDS.lock().entry(kernel).or_insert_with(|| Box::leak(Box::default()))
 }

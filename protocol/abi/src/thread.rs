@@ -88,6 +88,8 @@ pub struct ThreadBlock {
     pub overflow_arguments: [Cell<u64>; 258],
     /// Times a loop whose launch was declined; see `craton_gpu_protocol::Kernel`.
     pub loop_timer: Cell<i64>,
+    /// Keep compiled code from asking for the launch of loops that have proved very short.
+    pub loop_rests: [Cell<i64>; craton_gpu_protocol::REST_SLOTS],
 }
 
 impl Default for ThreadBlock {

@@ -7,6 +7,9 @@
 //! **The timer.** If the thread's `loop_timer` is `TIMER_ARMED` when the CPU's loop ends, the code stores
 //! `System.nanoTime` there.
 //!
+//! **Rests.** While the kernel's slot in the thread's `loop_rests` exceeds `Digest::rest_key` by 1 to `MAX_REST`, the
+//! code decrements it and makes no call.
+//!
 //! **The entry.** Every PTX parameter is a `.u64`: `abort`, `first`, `end`, and then those of each `Parameter`. Blocks
 //! have `BLOCK_THREADS` threads in one dimension. A thread works on the iteration `first + (ctaid.x * ntid.x + tid.x) /
 //! team_threads` if that is below `end`. Where the CPU would throw or deoptimize, a thread instead stores a non-zero
@@ -26,6 +29,8 @@ pub const BLOCK_THREADS: u32 = 256;
 pub const FIRST_PARAMETER_SLOT: usize = 2;
 pub const MAX_PARAMETERS: usize = 128;
 pub const TIMER_ARMED: i64 = -1;
+pub const REST_SLOTS: usize = 16;
+pub const MAX_REST: i64 = 1023;
 /// The size of an entry in the table of a `Parameter::Matrix`, and the unit of its offsets.
 pub const ROW_ENTRY_SHIFT: u8 = 3;
 
@@ -51,6 +56,15 @@ impl Digest {
         let mut hasher = DefaultHasher::new();
         (source, ptx).hash(&mut hasher);
         Self(hasher.finish())
+    }
+
+    pub fn rest_slot(self) -> usize {
+        self.0 as usize % REST_SLOTS
+    }
+
+    /// It takes the leading zeros of the number of iterations, so that a much longer call is not passed over.
+    pub fn rest_key(self, leading_zeros: u32) -> i64 {
+        (self.0 >> 1 & !0xffff) as i64 + i64::from(leading_zeros) * (MAX_REST + 1)
     }
 }
 

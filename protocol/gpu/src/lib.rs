@@ -6,7 +6,7 @@ mod messages;
 
 pub use connection::{BROKER_NAME, Connection, listen, socket_name};
 pub use kernel::{
-    ArrayUse, BLOCK_THREADS, Digest, ENTRY, FIRST_PARAMETER_SLOT, Index, Kernel, MAX_PARAMETERS, Parameter,
-    ROW_ENTRY_SHIFT, TIMER_ARMED,
+    ArrayUse, BLOCK_THREADS, Digest, ENTRY, FIRST_PARAMETER_SLOT, Index, Kernel, MAX_PARAMETERS, MAX_REST, Parameter,
+    REST_SLOTS, ROW_ENTRY_SHIFT, TIMER_ARMED,
 };
 pub use messages::{Argument, Chunk, Host, KernelId, LANES, Launch, Reply, Request, Transfer, Transfers};
