@@ -17,7 +17,7 @@ pub const POSITION: u32 = 4;
 /// `Stub::InterpreterReturn` sets it; otherwise it is the interpreter's own.
 pub const STACK_TOP: u32 = 8;
 /// 4 bytes: the object whose lock a synchronized method holds. It is zero until the lock is taken and once it is
-/// released. Methods that are not synchronized leave it unset, as do native ones, which the runtime locks for.
+/// released. Methods that are not synchronized leave it unset, as do native ones, which unlock their argument.
 pub const LOCK: u32 = 12;
 pub const LOCALS: u32 = 16;
 pub const SLOT_BYTES: u32 = 8;

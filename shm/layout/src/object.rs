@@ -20,7 +20,7 @@ pub const LOCK_MASK: u32 = 0b11;
 pub const UNLOCKED: u32 = 0;
 /// The owner is the thread whose lock stack holds the object.
 pub const FAST_LOCKED: u32 = 1;
-/// The runtime's side table has a monitor for the object.
+/// The runtime's side table says who owns the lock.
 pub const INFLATED: u32 = 2;
 pub const AGE_SHIFT: u32 = 2;
 pub const AGE_MASK: u32 = 0b111 << AGE_SHIFT;
