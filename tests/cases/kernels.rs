@@ -1,4 +1,4 @@
-//! Which loops the compiler finds for a GPU, and that NVIDIA's assembler accepts their PTX. `gpu.rs` runs them.
+//! Which loops the compiler finds for a GPU, and that NVIDIA's assembler accepts their PTX. `gpu/` runs them.
 
 use std::fs;
 use std::process::Command;
