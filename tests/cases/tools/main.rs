@@ -3,5 +3,6 @@
 mod doctor;
 mod examples;
 mod java_home;
+mod manual;
 mod package;
 mod watching;
