@@ -1,10 +1,13 @@
-//! Runs the `sh` blocks of the README and the docs, each in a folder with the programs that they name.
+//! Runs the `sh` blocks of the README and the docs, in a folder with the programs that they name. `PID` stands for
+//! a running VM.
 
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
-use craton_tests::{Outcome, classes, craton_path, files_below, jdk_tool, repository, tests_folder, with_craton};
+use craton_tests::{
+    Outcome, Running, classes, craton, files_below, jdk_home, jdk_tool, repository, tests_folder, with_craton,
+};
 use tempfile::TempDir;
 
 /// Lines that start so build, test or time Craton, which would take long or run this test again.
@@ -24,7 +27,6 @@ fn working_folder() -> TempDir {
     };
     link(&classes(&tests_folder().join("fixtures/manual")), "classes");
     link(&repository().join("examples"), "examples");
-    link(craton_path(), "target/release/craton");
     link(Path::new("../app.jar"), "lib/app.jar");
     let mut jar = jdk_tool("jar");
     jar.args("--create --file app.jar --main-class Main -C classes/ .".split(' '));
@@ -35,6 +37,11 @@ fn working_folder() -> TempDir {
 #[test]
 fn the_users_commands_succeed_and_the_developers_scripts_exist() {
     let folder = working_folder();
+    let mut vm = craton();
+    let mut vm = Running::start(
+        vm.arg("-cp").arg(classes(&tests_folder().join("fixtures/services"))).arg("Worker").current_dir(&folder),
+    );
+    assert_eq!(vm.ask("compute"), "computed");
     let mut commands = 0;
     for page in pages() {
         let text = fs::read_to_string(&page).unwrap();
@@ -45,14 +52,16 @@ fn the_users_commands_succeed_and_the_developers_scripts_exist() {
                 assert!(repository().join(script).is_file(), "{}: {script}", page.display());
             }
             commands += users.len();
+            let script = format!("PATH=$0/bin:$PATH\n{}", users.join("\n").replace("PID", &vm.pid().to_string()));
             let mut shell = with_craton(Path::new("bash"));
-            shell.args(["-e", "-o", "pipefail", "-c", &users.join("\n")]).current_dir(&folder);
+            shell.args(["-e", "-o", "pipefail", "-c", &script]).arg(jdk_home()).current_dir(&folder);
             shell.env("XDG_DATA_HOME", folder.path()).env("CRATON_CACHE_DIR", folder.path().join("cache"));
             let outcome = Outcome::of(&mut shell);
             assert_eq!(outcome.status, 0, "{}:\n{block}{}{}", page.display(), outcome.stdout, outcome.stderr);
         }
     }
     assert!(commands > 5);
+    vm.finish().assert_success();
 }
 
 #[test]
