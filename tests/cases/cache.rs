@@ -67,6 +67,20 @@ fn the_snapshot_carries_over_nothing_of_its_surroundings() {
 }
 
 #[test]
+fn no_snapshot_is_made_with_options_that_would_reach_other_runs() {
+    let folder = TempDir::new().unwrap();
+    for option in
+        ["--add-opens=java.base/java.lang=ALL-UNNAMED", "--limit-modules=java.base", "-XX:AutoBoxCacheMax=999"]
+    {
+        let mut maker = craton();
+        maker.args(["--make-boot-snapshot", "-version"]).env("JAVA_TOOL_OPTIONS", option);
+        let outcome = Outcome::of(maker.env("CRATON_CACHE_DIR", folder.path()));
+        assert!(outcome.status == 1 && outcome.stdout.contains("cannot make the boot snapshot"), "{outcome:?}");
+        assert_eq!(files_below(folder.path(), "craton"), [] as [PathBuf; 0]);
+    }
+}
+
+#[test]
 fn the_objects_of_the_snapshot_survive_collections() {
     let outcome = Outcome::of(&mut cached(snapshot_cache(), &["--gc-stress=499", "--verify-heap"]));
     assert!(check(outcome, &expected(&[])));

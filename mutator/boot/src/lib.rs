@@ -14,6 +14,9 @@ use craton_runtime::{Layers, Thread, Vm, to_stderr, to_stdout, vm};
 
 pub fn run(options: VmOptions, services: Services) -> ! {
     if options.makes_boot_snapshot {
+        if let Err(reason) = craton_snapshot::check_maker(&options) {
+            fail(format_args!("cannot make the boot snapshot: {reason}; see JAVA_TOOL_OPTIONS and the like too"));
+        }
         craton_cache::take_writer_name();
     }
     craton_runtime::prepare_process_fence();

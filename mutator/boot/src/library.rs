@@ -30,6 +30,9 @@ pub fn start(thread: &'static Thread) -> JavaResult<()> {
     if thread.call_static(SYSTEM, "initPhase2", "(ZZ)I", &[false.into(), false.into()])?.int() != 0 {
         vm().halt(1);
     }
+    if is_restored {
+        craton_snapshot::register_loaders(thread)?;
+    }
     thread.call_static(SYSTEM, "initPhase3", "()V", &[])?;
     craton_attach::start_if_wanted_early(thread)?;
     craton_instrument::start_agents(thread)?;

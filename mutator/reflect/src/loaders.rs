@@ -9,7 +9,7 @@ use craton_native::{NativeClass, natives};
 use craton_options::AssertionRule;
 use craton_runtime::{Definition, Handle, Hidden, JavaResult, offset, vm};
 
-use crate::objects::{Current, build, illegal_argument, internal_name, string_array};
+use crate::objects::{Current, build, internal_name, string_array};
 
 pub(crate) const CLASS_LOADER: NativeClass = natives!("java/lang/ClassLoader" {
     "registerNatives" => |_: Current| (),
@@ -166,9 +166,6 @@ fn define_for_lookup(
         is_strong: flags & STRONG_LOADER_LINK != 0,
     });
     let class = define(thread, loader, name, &array_range(thread, array, offset, length)?, domain, None, hidden)?;
-    if class.package != lookup.package {
-        return Err(illegal_argument(thread, "Lookup class and defined class are in different packages"));
-    }
     if initialize { thread.initialize(class) } else { thread.link(class) }.map(|()| class)
 }
 

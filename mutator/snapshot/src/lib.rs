@@ -17,6 +17,6 @@ mod preparation;
 mod reset;
 mod restoring;
 
-pub use making::make;
+pub use making::{check_maker, make};
 pub use policy::is_initialized_anew;
-pub use restoring::{restore, resume, set_default_locale};
+pub use restoring::{register_loaders, restore, resume, set_default_locale};

@@ -2,10 +2,19 @@
 
 use craton_cache::{BLOCK_ALIGNMENT, Section, Session};
 use craton_layout::Arena;
+use craton_options::VmOptions;
 use craton_runtime::{Thread, vm};
 
 use crate::image::{INDEX, Index, OBJECTS, REGIONS, region_key};
-use crate::{modules, objects, preparation, reset};
+use crate::{modules, objects, policy, preparation, reset};
+
+/// Says why a VM with these options must make no image: they would reach runs that do not have them.
+pub fn check_maker(options: &VmOptions) -> Result<(), &'static str> {
+    if !modules::has_default_layer(options) || !options.boot_class_path_append.is_empty() {
+        return Err("an option changes the modules or the class loaders");
+    }
+    policy::check_options(options)
+}
 
 /// Puts the image into the cache, or says why this JDK allows none.
 pub fn make(thread: &'static Thread, cache: &Session) -> Result<(), String> {

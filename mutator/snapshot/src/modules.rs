@@ -67,6 +67,10 @@ pub fn drop_layer(thread: &Thread) {
         loader.packages.insert(package.name.key(), package);
     }
     java_base.object.store(0, Relaxed);
+    // The field is stable, so compiled code could keep the image's module after the run has made its own.
+    for class in root().classes() {
+        thread.set_ref(Handle::mirror(class), offset!("java/lang/Class", "module"), None);
+    }
     java_base.reads.clear();
     java_base.reads_all_unnamed.store(false, Relaxed);
 }

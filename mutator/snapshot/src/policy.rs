@@ -24,6 +24,7 @@ const PURE: &str = "
     java/lang/StringBuffer java/lang/StringConcatHelper java/lang/StringLatin1 java/lang/StringUTF16 java/lang/Throwable
     java/lang/Void java/lang/ref/Reference java/lang/ref/ReferenceQueue
     java/lang/reflect/AccessFlag java/lang/reflect/AccessibleObject java/lang/reflect/ClassFileFormatVersion
+    java/lang/reflect/ReflectAccess
     java/lang/ModuleLayer java/lang/Module$ArchivedData jdk/internal/loader/AbstractClassLoaderValue
     jdk/internal/loader/ArchivedClassLoaders jdk/internal/module/ArchivedBootLayer
     jdk/internal/reflect/MethodHandleAccessorFactory jdk/internal/reflect/DirectMethodHandleAccessor

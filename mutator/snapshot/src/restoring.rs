@@ -68,6 +68,14 @@ fn read(file: &CacheFile) -> Result<Image, &'static str> {
     Ok(Image { index, objects: map(OBJECTS)?, regions })
 }
 
+/// The built-in loaders come from the image, so nothing else initializes their classes, which declares them parallel
+/// capable.
+pub fn register_loaders(thread: &'static Thread) -> JavaResult<()> {
+    ["Platform", "App"].iter().try_for_each(|kind| {
+        thread.initialize(thread.boot_class(&format!("jdk/internal/loader/ClassLoaders${kind}ClassLoader"))?)
+    })
+}
+
 fn install(thread: &Thread, Image { index, objects, regions }: Image) -> JavaResult<()> {
     for (start, pages) in regions {
         // SAFETY: no class has been loaded yet, and the pages were saved from there.
