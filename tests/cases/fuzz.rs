@@ -38,9 +38,9 @@ done
 "#;
     fs::write(&stand_in, script).unwrap();
     fs::set_permissions(&stand_in, fs::Permissions::from_mode(0o700)).unwrap();
-    let outcome = fuzz(&stand_in, folder.path(), &["--first=10", "--count=1", "--modes=eager", "--shrink=90"]);
+    let outcome = fuzz(&stand_in, folder.path(), &["--first=5", "--count=1", "--modes=eager", "--shrink=90"]);
     assert!(outcome.status == 1 && outcome.stdout.contains("eager gives `wrong`"), "{outcome:?}");
-    let text = fs::read_to_string(folder.path().join("Seed10.java")).unwrap();
+    let text = fs::read_to_string(folder.path().join("Seed5.java")).unwrap();
     let method = text.split_once("static long m0").unwrap().1;
     assert!(method.contains("intA[") && !method.contains("if (") && method.len() < 400, "{outcome:?}\n{method}");
 }

@@ -10,8 +10,8 @@ use crate::{EARLY_STEPS, OUTSIDE_SIGNALS, gc, jit};
 
 const SEED: u64 = 1;
 const FAULTS: usize = 1000;
-/// Room for the heap's variation, and for the classes and code that the program keeps making.
-const MAX_GROWTH_KIB: u64 = 128 << 10;
+/// Room for the variation of the 96 MiB heap.
+const MAX_GROWTH_KIB: u64 = 24 << 10;
 /// Those of a handshake and a supervisor that are under way.
 const MAX_PASSING_DESCRIPTORS: u64 = 24;
 
