@@ -5,7 +5,9 @@
 //! elided frame ever has to be rebuilt. It does start again, in the interpreter, when a guard fails or the recursion
 //! gets deep; the next compilation then keeps the calls, so stack traces and `StackOverflowError` are as without this.
 
-use craton_ir::{Binary, Block, Callee, Cond, Function, Inst, Op, Order, Range, Speculations, Stamp, Type, Value};
+use craton_ir::{
+    Binary, Block, Callee, Cond, Function, Inst, Op, Order, Range, Speculations, Stamp, Type, Value, Writes,
+};
 use craton_layout::profile::Trap;
 use rustc_hash::FxHashMap;
 
@@ -20,7 +22,13 @@ pub fn run(function: &mut Function, graph: &mut Graph) -> bool {
     let calls: Vec<Value> = graph.insts(function).filter(|&value| is_own_call(value)).collect();
     let is_harmless = |value: Value| match function[value].op {
         Op::Deoptimize(trap) => trap.is_some(),
-        op => !op.has_side_effect() && !op.is_allocation() && !matches!(op, Op::Box(_) | Op::LoopHead(_)),
+        // An acquiring load counts as a write, which keeps the loads after a call from moving ahead of it.
+        op => {
+            op.writes() == Writes::Nothing
+                && !op.has_side_effect()
+                && !op.is_allocation()
+                && !matches!(op, Op::Box(_) | Op::LoopHead(_))
+        }
     };
     if calls.is_empty() || !graph.insts(function).all(|value| is_harmless(value) || is_own_call(value)) {
         return false;

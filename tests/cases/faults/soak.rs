@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::time::{Duration, Instant};
 
 use craton_tests::faults::Victim;
 use libtest_mimic::Trial;
@@ -9,7 +10,9 @@ use libtest_mimic::Trial;
 use crate::{EARLY_STEPS, OUTSIDE_SIGNALS, gc, jit};
 
 const SEED: u64 = 1;
+/// It goes on until it has reached both.
 const FAULTS: usize = 1000;
+const LENGTH: Duration = Duration::from_secs(600);
 /// Room for the variation of the 96 MiB heap.
 const MAX_GROWTH_KIB: u64 = 24 << 10;
 /// Those of a handshake and a supervisor that are under way.
@@ -41,7 +44,8 @@ fn soak() {
     let faults: Vec<_> = of("craton-jit", jit::FAULTS).chain(of("craton-gc", gc::FAULTS)).collect();
     let mut victim = Victim::healthy();
     let mut settled = footprint(&victim);
-    for round in 0..FAULTS {
+    let (start, mut round) = (Instant::now(), 0);
+    while round < FAULTS || start.elapsed() < LENGTH {
         if random(round, 0).is_multiple_of(4) {
             let process = ["craton-jit", "craton-gc", "craton-super"][random(round, 1) % 3];
             victim.signal(process, OUTSIDE_SIGNALS[random(round, 2) % OUTSIDE_SIGNALS.len()].1);
@@ -51,10 +55,11 @@ fn soak() {
         if round == FAULTS / 10 {
             settled = footprint(&victim);
         }
+        round += 1;
     }
     victim.await_recovery();
     let last = footprint(&victim);
-    println!("descriptors and resident KiB: {settled:?} after a tenth, {last:?} at the end");
+    println!("descriptors and resident KiB: {settled:?} after {} faults, {last:?} after {round}", FAULTS / 10);
     assert!(last.0 <= settled.0 + MAX_PASSING_DESCRIPTORS && last.1 <= settled.1 + MAX_GROWTH_KIB);
     println!("{:?}", victim.finish());
 }

@@ -3,7 +3,7 @@
 //! Invariant: memory is accessed only in lanes that take part, so each access is one that the scalar loop could make.
 //! Stores wait until the round ends or a load may need them, as no check can follow the first.
 
-use craton_ir::{Access, Args, Binary, Cond, Condition, Inst, Lanes, Op, Type, Unary, Value, VectorOp};
+use craton_ir::{Access, Alias, Args, Binary, Cond, Condition, Inst, Lanes, Op, Type, Unary, Value, VectorOp};
 use craton_layout::BasicType;
 
 use super::emitter::{Emitter, Lowered, MIN_VECTOR_BYTES, Mask};
@@ -70,6 +70,10 @@ impl Emitter<'_> {
     pub fn load(&mut self, value: Value, mask: Mask) -> Option<Lowered> {
         let inst = self.function[value].clone();
         let access = inst.op.access()?;
+        // No length bounds raw memory, so what lies past the iteration that leaves the loop may not be mapped.
+        if matches!(access.alias, Alias::Native | Alias::Any) && self.region.may_leave_after(self.function, value) {
+            return None;
+        }
         self.prepare_load(value)?;
         if !self.is_consecutive(value) {
             return self.spread(&inst, mask);

@@ -133,6 +133,21 @@ impl<'a> Region<'a> {
         checks.last().filter(|_| only_reads && self.blocks.iter().all(is_straight))
     }
 
+    /// Whether a check that can differ between iterations may still stop one that has got as far as `value`.
+    pub fn may_leave_after(&self, function: &Function, value: Value) -> bool {
+        let inner = self.inner_loop(function[value].block);
+        let precedes =
+            |&other: &Value| other != value && (inner.is_none() || self.inner_loop(function[other].block) != inner);
+        self.values(function).skip_while(precedes).any(|other| {
+            let inst = &function[other];
+            let is_check = match inst.op {
+                Op::Branch(_) => self.kept_sides.contains_key(&inst.block),
+                op => matches!(op, Op::Guard(..)),
+            };
+            is_check && !inst.args.iter().all(|&operand| self.is_invariant(function, operand))
+        })
+    }
+
     pub fn header(&self) -> Block {
         self.graph.header(self.this)
     }
