@@ -3,7 +3,7 @@
 //! Invariant: only the cards of the old space are ever read or cleaned.
 
 use std::sync::atomic::AtomicU8;
-use std::sync::atomic::Ordering::Release;
+use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use craton_layout::address_map::{CARD_SHIFT, CARDS, DIRTY_CARD, OLD_SPACE};
 
@@ -12,7 +12,11 @@ pub const CARD_BYTES: usize = 1 << CARD_SHIFT;
 /// Follows a store to `slot`, before the next safepoint.
 #[inline]
 pub fn after_store(slot: *const u32) {
-    card(slot as usize).store(DIRTY_CARD, Release);
+    // A store would take the cache line from the other threads that use it.
+    let card = card(slot as usize);
+    if card.load(Relaxed) != DIRTY_CARD {
+        card.store(DIRTY_CARD, Release);
+    }
 }
 
 #[inline(always)]

@@ -52,10 +52,16 @@ fn log_reference(e: &mut Emitter, register: Reg, slot: Option<Mem>) {
     e.bind(back);
 }
 
+/// It writes only a clean card, as threads that store into nearby objects would fight over its cache line. Cards are
+/// cleaned only in pauses.
 fn dirty_card(e: &mut Emitter, slot: Mem, temporary: Reg) {
     e.lea(Size::Qword, temporary, slot);
     e.shift_imm(Shift::Logical, Size::Qword, temporary, CARD_SHIFT as u8);
-    e.store_imm(Size::Byte, Mem::at(temporary, CARDS.start as i32), i32::from(DIRTY_CARD));
+    let (card, done) = (Mem::at(temporary, CARDS.start as i32), e.label());
+    e.alu_imm(Alu::Cmp, Size::Byte, card, i32::from(DIRTY_CARD));
+    e.jump_if(Cc::Equal, done);
+    e.store_imm(Size::Byte, card, i32::from(DIRTY_CARD));
+    e.bind(done);
 }
 
 impl Selector<'_> {

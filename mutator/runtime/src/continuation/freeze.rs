@@ -11,7 +11,7 @@ use crate::exec::Frame;
 use crate::{Handle, JavaResult, Thread, vm};
 
 /// How many frames a continuation resumes with, unless it has shown which ones it keeps returning to.
-const FIRST_BATCH: u32 = 4;
+const FIRST_BATCH: u32 = 2;
 /// The most frames that count as such a working set.
 const MAX_WORKING_SET: u32 = 12;
 

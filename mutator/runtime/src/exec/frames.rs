@@ -38,7 +38,9 @@ pub(crate) struct Frame {
     pub kind: FrameKind,
 }
 
+/// The tag is a whole word, as copies at odd offsets stall a walk on store forwarding.
 #[derive(Clone, Copy)]
+#[repr(u64)]
 pub(crate) enum FrameKind {
     Standard { method: Ptr<Method>, bci: Bci, baseline: Option<&'static Code> },
     Optimized(Optimized),
@@ -81,7 +83,7 @@ impl Frame {
     }
 
     /// The frame that has made the anchor's call.
-    #[inline]
+    #[inline(always)]
     pub fn of_anchor(anchor: &Anchor) -> Option<Frame> {
         // SAFETY: the stub's frame stays on the stack during the call.
         let (registers, pc) = unsafe { (&raw mut (*anchor.frame).registers, (*anchor.frame).return_address) };
@@ -120,7 +122,7 @@ impl Frame {
         sp + vm().code.find(pc).and_then(Code::optimized).map_or_else(standard, |maps| maps.frame_size) as usize
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn caller(&self) -> Option<Frame> {
         // SAFETY: a frame ends with its return address.
         Frame::at(self.end() + 8, unsafe { *(self.end() as *const usize) }, None)
