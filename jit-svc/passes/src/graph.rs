@@ -2,7 +2,7 @@
 //!
 //! Invariant: a pass that changes an edge replaces the graph with the one that `tidy::run` gives.
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{EntitySet, SecondaryMap};
 use craton_ir::{AliasSet, Block, Cfg, Condition, Function, Loop, Loops, Op, Speculations, State, Value};
 
 pub struct Graph {
@@ -44,6 +44,17 @@ impl Graph {
     /// The instructions of the reachable blocks, each after the definitions that it uses.
     pub fn insts<'a>(&'a self, function: &'a Function) -> impl Iterator<Item = Value> {
         self.loops.order.iter().flat_map(|&block| function[block].insts.iter().copied())
+    }
+
+    /// How many instructions and states use each value.
+    pub fn count_uses(&self, function: &Function) -> SecondaryMap<Value, u32> {
+        let (mut uses, mut seen) = (function.value_table(0), EntitySet::<State>::new());
+        for inst in self.insts(function).map(|value| &function[value]) {
+            let scopes = inst.state.into_iter().flat_map(|state| function.scopes(state));
+            let unseen = scopes.take_while(|&scope| seen.insert(scope));
+            inst.inputs().chain(unseen.flat_map(|scope| function[scope].own_values())).for_each(|used| uses[used] += 1);
+        }
+        uses
     }
 
     pub fn loop_insts<'a>(&'a self, function: &'a Function, this: Loop) -> impl Iterator<Item = Value> {

@@ -3,7 +3,7 @@ import support.Table;
 
 /** The methods of Math, Integer and Long that have one right answer give it in every tier. */
 public class NumberIntrinsics extends Table {
-    static final int WHOLE = 14;
+    static final int WHOLE = 14, REAL = 13;
 
     static long whole(int operation, long a, long b) {
         int i = (int) a, j = (int) b;
@@ -58,9 +58,20 @@ public class NumberIntrinsics extends Table {
         };
     }
 
+    /** One NaN comes back as it is, also a signalling one. */
+    static long extremesOfNan(double number) {
+        double wide = Double.longBitsToDouble(0x7ff0_0000_0000_0001L + ((int) number & 1));
+        float narrow = Float.intBitsToFloat(0xff80_0002 + ((int) number & 1));
+        return Double.doubleToRawLongBits(Math.min(wide, number)) + 3 * Double.doubleToRawLongBits(Math.max(number, wide))
+                + 5L * Float.floatToRawIntBits(Math.min((float) number, narrow))
+                + 7L * Float.floatToRawIntBits(Math.max(narrow, (float) number));
+    }
+
     protected long checksum(int operation) {
         long hash = 0;
-        if (operation < WHOLE) {
+        if (operation == WHOLE + REAL) {
+            for (int number = -200; number < 200; number++) hash = Edges.mix(hash, extremesOfNan(number));
+        } else if (operation < WHOLE) {
             for (long a : Edges.LONGS)
                 for (long b : Edges.LONGS) hash = Edges.mix(hash, whole(operation, a, b));
         } else {
@@ -74,7 +85,7 @@ public class NumberIntrinsics extends Table {
         new NumberIntrinsics().print(
                 "bitCount leadingZeros trailingZeros reverseBytes rotate min-max-abs compare multiplyHigh"
                 + " divisions compress addExact subtractExact multiplyExact-int multiplyExact-long"
-                + " min max min-float max-float abs sqrt floor ceil rint round sign bits float16");
+                + " min max min-float max-float abs sqrt floor ceil rint round sign bits float16 min-max-nan");
         System.out.println(Math.fma(0.1, 10, -1) + " " + Math.pow(2, 10) + " " + Math.pow(Double.NaN, 0) + " "
                 + Math.log(1) + " " + Math.sin(-0.0));
     }

@@ -2,7 +2,7 @@
 //! `min(min(left, up), diagonal)` becomes `min(left, min(up, diagonal))`. The rest can then be computed ahead.
 
 use cranelift_entity::{EntitySet, SecondaryMap};
-use craton_ir::{Binary, Function, Inst, Loop, Op, State, Value};
+use craton_ir::{Binary, Function, Inst, Loop, Op, Value};
 
 use super::counted::Counter;
 use crate::Graph;
@@ -15,20 +15,10 @@ pub fn run(function: &mut Function, graph: &mut Graph) -> bool {
         |&this: &Loop| graph.loops.all[this].is_innermost && function[graph.header(this)].frequency >= MIN_FREQUENCY;
     let loops: Vec<Loop> = graph.loops.all.keys().filter(is_hot).collect();
     if !loops.is_empty() {
-        let uses = count_uses(function, graph);
+        let uses = graph.count_uses(function);
         loops.into_iter().for_each(|this| regroup(function, graph, this, &uses));
     }
     false
-}
-
-fn count_uses(function: &Function, graph: &Graph) -> SecondaryMap<Value, u32> {
-    let (mut uses, mut seen) = (function.value_table(0), EntitySet::<State>::new());
-    for inst in graph.insts(function).map(|value| &function[value]) {
-        let scopes = inst.state.into_iter().flat_map(|state| function.scopes(state));
-        let in_states = scopes.take_while(|&scope| seen.insert(scope)).flat_map(|scope| function[scope].own_values());
-        inst.args.iter().copied().chain(in_states).for_each(|used| uses[used] += 1);
-    }
-    uses
 }
 
 fn regroup(function: &mut Function, graph: &Graph, this: Loop, uses: &SecondaryMap<Value, u32>) {

@@ -10,8 +10,8 @@ mod segment;
 
 use std::cell::OnceCell;
 
-use cranelift_entity::{EntitySet, SecondaryMap};
-use craton_ir::{Block, Function, Op, Packing, State, Value, VectorUnit};
+use cranelift_entity::SecondaryMap;
+use craton_ir::{Block, Function, Op, Packing, Value, VectorUnit};
 
 use crate::Graph;
 use packs::{Packs, lanes_of};
@@ -64,7 +64,7 @@ fn pack_run(
     }
     let [mut insts, values] = checks::separate(function, run);
     let (length, segment) = (insts.len() + values.len(), Segment::new(function, graph, values));
-    let uses = || uses.get_or_init(|| count_uses(function, graph));
+    let uses = || uses.get_or_init(|| graph.count_uses(function));
     let Some((packs, order)) = choose(Packs::new(function, &segment, unit), uses) else { return length };
     let before = run[..length].iter().map(|&value| (value, function[value].clone())).collect();
     let (extracted, list) = (packs.extracted(uses()), packs.list);
@@ -96,14 +96,4 @@ fn choose<'a, 'u>(mut packs: Packs<'a>, uses: impl Fn() -> &'u Uses) -> Option<(
         }
     }
     Some((packs, order.filter(|_| gain >= MIN_GAIN)?))
-}
-
-fn count_uses(function: &Function, graph: &Graph) -> Uses {
-    let (mut uses, mut seen) = (function.value_table(0), EntitySet::<State>::new());
-    for inst in graph.insts(function).map(|value| &function[value]) {
-        let scopes =
-            inst.state.into_iter().flat_map(|state| function.scopes(state)).take_while(|&scope| seen.insert(scope));
-        inst.inputs().chain(scopes.flat_map(|scope| function[scope].own_values())).for_each(|value| uses[value] += 1);
-    }
-    uses
 }

@@ -75,8 +75,15 @@ impl Selector<'_> {
                 // Equal values differ at most in the sign of zero.
                 e.vector3(of_equals, to, left, right);
                 e.jump(back);
+                // The NaN is copied, as arithmetic would make a signalling one quiet.
                 e.bind(nan);
-                e.vector3(Scalar::Add.of(is_double), to, left, right);
+                let left_is_nan = e.label();
+                e.vector2(comparison(is_double), left, left);
+                e.jump_if(Cc::Parity, left_is_nan);
+                e.vector3(of_equals, to, right, right);
+                e.jump(back);
+                e.bind(left_is_nan);
+                e.vector3(of_equals, to, left, left);
             });
             e.jump_if(Cc::Equal, equal_or_nan);
             e.vector3(scalar.of(is_double), to, left, right);
