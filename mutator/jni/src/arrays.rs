@@ -222,8 +222,8 @@ entries!(
         unsafe {
             let (changed, original) = std::slice::from_raw_parts_mut(copy, 2 * bytes).split_at_mut(bytes);
             store_changes(std::slice::from_raw_parts_mut(elements, bytes), changed, original);
-            if open_copies::close(copy) && mode != JNI_COMMIT {
-                libc::free(copy.cast());
+            if let Some(unused) = open_copies::release(copy, mode == JNI_COMMIT) {
+                libc::free(unused.cast());
             }
         }
     }
