@@ -76,11 +76,8 @@ pub fn run_if_spawned() -> Option<ExitCode> {
 
 /// Leaves the VM that started the broker: its descriptors, its children, its terminal and its folder.
 fn detach() -> io::Result<()> {
-    let names = std::fs::read_dir("/proc/self/fd")?.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
-    for descriptor in names.filter(|&descriptor| descriptor > 2).collect::<Vec<i32>>() {
-        // SAFETY: nothing in this process owns an inherited descriptor, and that of the listing is closed already.
-        unsafe { libc::close(descriptor) };
-    }
+    // SAFETY: this is the first thing that the process does.
+    unsafe { craton_link::close_inherited_descriptors() }?;
     rustix::thread::set_name(&CString::new(BROKER_NAME)?)?;
     // SAFETY: the process has one thread, so the child may go on with any code. All zeros is an empty set.
     unsafe {

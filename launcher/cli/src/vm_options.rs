@@ -63,6 +63,7 @@ pub fn parse(arguments: Vec<String>, context: &mut Context) -> Result<(VmOptions
     parser.tuning.ignore_unrecognized = ignore == Some("-XX:+");
     parser.options.set_property("java.class.path", "");
     parser.options.cache_folder = context.cache_folder();
+    parser.options.replay_folder = context.cache_folder().map(|folder| folder.join("replays"));
     for argument in all {
         // Programs pass their input arguments on to `java`, which would refuse Craton's own.
         if !parser.craton_option(&argument)? {

@@ -3,9 +3,7 @@
 //! Invariant: afterwards it has its own name, shares no descriptor with the program, and is not the program's child.
 
 use std::ffi::CString;
-use std::fs;
-use std::io;
-use std::os::fd::RawFd;
+use std::{fs, io};
 
 use anyhow::Context;
 use craton_link::control::SUPERVISOR_NAME;
@@ -19,7 +17,8 @@ pub const FAULT_SIGNALS: [i32; 6] =
     [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGABRT, libc::SIGTRAP];
 
 pub fn become_supervisor() -> anyhow::Result<()> {
-    close_inherited_descriptors().context("cannot close the program's descriptors")?;
+    // SAFETY: this is the first thing that the process does.
+    unsafe { craton_link::close_inherited_descriptors() }.context("cannot close the program's descriptors")?;
     take_role(SUPERVISOR_NAME)?;
     confinement::limit_memory()?;
     // SAFETY: the process has one thread, so the child may go on with any code. The parent has nothing to flush.
@@ -77,15 +76,4 @@ extern "C" fn die(signal: i32, info: &libc::siginfo_t, _context: *mut libc::c_vo
         let is_from_outside = info.si_code <= 0 && info.si_pid() != libc::getpid();
         libc::raise(if is_from_outside { libc::SIGKILL } else { signal });
     }
-}
-
-/// The JDK opens files without `O_CLOEXEC`, and a pipe held open here would keep its reader waiting.
-fn close_inherited_descriptors() -> io::Result<()> {
-    let names = fs::read_dir("/proc/self/fd")?.map(|entry| Ok(entry?.file_name())).collect::<io::Result<Vec<_>>>()?;
-    let descriptors = names.iter().filter_map(|name| name.to_str()?.parse::<RawFd>().ok());
-    for descriptor in descriptors.filter(|&descriptor| descriptor > libc::STDERR_FILENO) {
-        // SAFETY: nothing in this process owns a descriptor yet. The folder's own is closed already, and gives `EBADF`.
-        unsafe { libc::close(descriptor) };
-    }
-    Ok(())
 }

@@ -51,6 +51,8 @@ pub struct VmOptions {
     pub profile_file: Option<PathBuf>,
     /// Where the cache is; `None` under `--no-cache`.
     pub cache_folder: Option<PathBuf>,
+    /// Where failed compilations are saved, also with `--no-cache`.
+    pub replay_folder: Option<PathBuf>,
     /// `--make-boot-snapshot`, which only the cache writer gives: this VM writes the file that all programs share.
     pub makes_boot_snapshot: bool,
     /// `--gc-stress[=N]`: collect at every Nth allocation.

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use craton_jit_protocol::{Recording, Settings, Task};
 use craton_link::Cause;
-use craton_runtime::{Thread, to_stderr};
+use craton_runtime::{Thread, to_stderr, vm};
 
 use crate::stats;
 
@@ -29,19 +29,14 @@ pub fn report(thread: &Thread, task: Task, cause: Cause, settings: Settings, tra
 }
 
 fn save(recording: &Recording, name: &str) -> io::Result<PathBuf> {
-    let folder = folder().ok_or_else(|| io::Error::other("neither CRATON_CACHE_DIR nor HOME is set"))?;
-    DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
-    make_room(&folder)?;
+    let folder = vm().options.replay_folder.as_ref();
+    let folder = folder.ok_or_else(|| io::Error::other("neither CRATON_CACHE_DIR nor HOME is set"))?;
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    make_room(folder)?;
     let path = folder.join(format!("{name}.replay"));
     let mut file = BufWriter::new(File::options().write(true).create(true).truncate(true).mode(0o600).open(&path)?);
     recording.write(&mut file)?;
     file.flush().map(|()| path)
-}
-
-fn folder() -> Option<PathBuf> {
-    let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let user_cache = || variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")));
-    Some(variable("CRATON_CACHE_DIR").or_else(|| Some(user_cache()?.join("craton")))?.join("replays"))
 }
 
 fn make_room(folder: &Path) -> io::Result<()> {

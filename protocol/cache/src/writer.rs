@@ -25,8 +25,8 @@ const WRITER_NAME: &CStr = c"craton-cache";
 const LIFETIME: libc::timeval = libc::timeval { tv_sec: 4, tv_usec: 800_000 };
 /// A machine with no idle processor would never finish a merge, and so never get a warm cache.
 const PATIENCE: Duration = Duration::from_secs(2);
-/// Set in a writer that has started again, as it was late.
-const IS_LATE: &str = "CRATON_WRITER_IS_LATE";
+/// The first argument of a writer that has started again, as it was late.
+const LATE: &str = "--late";
 const LATE_NICENESS: i32 = 5;
 /// Locked while a boot snapshot is being made.
 const SNAPSHOT_LOCK: &str = "snapshot.lock";
@@ -36,15 +36,6 @@ fn own_executable() -> Command {
     let mut command = Command::new("/proc/self/exe");
     command.env_clear().envs(std::env::var_os("LD_LIBRARY_PATH").map(|path| ("LD_LIBRARY_PATH", path)));
     command
-}
-
-/// Does `flags` to every descriptor but the standard ones; with none, it closes them.
-fn close_range(flags: u32) -> io::Result<()> {
-    // SAFETY: the call takes three integers. Its callers know that nothing uses a descriptor which it closes.
-    match unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, flags) } {
-        0 => Ok(()),
-        _ => Err(io::Error::last_os_error()),
-    }
 }
 
 fn writer_command() -> Command {
@@ -67,7 +58,9 @@ pub(crate) fn spawn(
     // The JDK opens files without `O_CLOEXEC`. A thread sets it in a table of its own, as the program may go on. Where
     // that fails, the writer closes them a moment later.
     let start = || {
-        let _ = close_range(libc::CLOSE_RANGE_UNSHARE | libc::CLOSE_RANGE_CLOEXEC);
+        let flags = libc::CLOSE_RANGE_UNSHARE | libc::CLOSE_RANGE_CLOEXEC;
+        // SAFETY: the call takes three integers, and with these flags it closes nothing.
+        unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, flags) };
         command.spawn()
     };
     std::thread::scope(|scope| {
@@ -77,36 +70,28 @@ pub(crate) fn spawn(
 
 /// Runs this process as the writer, if its `argv[0]` says so. The caller must not have opened a descriptor.
 pub fn run_if_spawned() -> Option<ExitCode> {
-    let mut arguments = std::env::args_os();
+    let mut arguments = std::env::args_os().peekable();
     arguments.next().filter(|name| name.as_bytes() == WRITER_NAME.to_bytes())?;
-    let written = become_writer().and_then(|()| write(&arguments.collect::<Vec<_>>()));
+    let is_late = arguments.next_if(|first| first == LATE).is_some();
+    let written = become_writer(is_late).and_then(|()| write(&arguments.collect::<Vec<_>>(), is_late));
     Some(if written.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn become_writer() -> io::Result<()> {
-    if close_range(0).is_err() {
-        let names: Vec<_> = std::fs::read_dir("/proc/self/fd")?.flatten().map(|entry| entry.file_name()).collect();
-        for descriptor in names.iter().filter_map(|name| name.to_str()?.parse().ok()).filter(|&number| number > 2) {
-            // SAFETY: nothing in this process owns a descriptor yet.
-            unsafe { libc::close(descriptor) };
-        }
-    }
+fn become_writer(is_late: bool) -> io::Result<()> {
+    // SAFETY: this is the first thing that the process does.
+    unsafe { craton_link::close_inherited_descriptors() }?;
     let timer = libc::itimerval { it_interval: libc::timeval { tv_sec: 0, tv_usec: 0 }, it_value: LIFETIME };
     // SAFETY: all zeros is an empty set of signals. The process has one thread.
     unsafe {
         libc::signal(libc::SIGALRM, libc::SIG_DFL);
         libc::sigprocmask(libc::SIG_SETMASK, &std::mem::zeroed(), std::ptr::null_mut());
         // The timer outlives `exec`.
-        if !is_late() {
+        if !is_late {
             libc::syscall(libc::SYS_setitimer, libc::ITIMER_REAL, &timer, 0);
         }
     }
     take_writer_name();
     std::env::set_current_dir("/")
-}
-
-fn is_late() -> bool {
-    std::env::var_os(IS_LATE).is_some()
 }
 
 /// Only for the calling thread, and for good.
@@ -120,14 +105,14 @@ fn become_idle() {
 
 /// Lowers this thread's priority. Unless the result is dropped in time, a thread that has kept its own starts the writer
 /// again, as a process may not raise a priority.
-fn give_way(arguments: &[OsString]) -> mpsc::Sender<()> {
+fn give_way(arguments: &[OsString], is_late: bool) -> mpsc::Sender<()> {
     let (sender, receiver) = mpsc::channel();
-    if is_late() {
+    if is_late {
         let _ = rustix::process::nice(LATE_NICENESS);
         return sender;
     }
     let mut again = writer_command();
-    again.args(arguments).env(IS_LATE, "");
+    again.arg(LATE).args(arguments);
     // Without the thread, a late writer just runs out of time.
     let _ = std::thread::Builder::new().spawn(move || {
         if receiver.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout) {
@@ -143,14 +128,14 @@ pub fn take_writer_name() {
     let _ = rustix::thread::set_name(WRITER_NAME);
 }
 
-fn write(arguments: &[OsString]) -> io::Result<()> {
+fn write(arguments: &[OsString], is_late: bool) -> io::Result<()> {
     let [folder, file_key, snapshot_key, snapshot_command @ ..] = arguments else {
         return Err(io::ErrorKind::InvalidInput.into());
     };
     let key = |text: &OsString| u128::from_str_radix(&text.to_string_lossy(), 16).map(Key).map_err(io::Error::other);
     let folder = Folder::open(Path::new(folder))?;
     if rustix::fs::fstat(io::stdin())?.st_size > 0 {
-        let _until_merged = give_way(arguments);
+        let _until_merged = give_way(arguments, is_late);
         merge(&folder, key(file_key)?, io::stdin())?;
     }
     if snapshot_command.is_empty() { Ok(()) } else { make_snapshot(&folder, key(snapshot_key)?, snapshot_command) }

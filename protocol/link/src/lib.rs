@@ -7,6 +7,7 @@
 
 mod channel;
 pub mod control;
+mod descriptors;
 mod handshake;
 mod keeper;
 mod ledger;
@@ -21,6 +22,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use channel::{Receiver, Sender};
+pub use descriptors::close_inherited_descriptors;
 pub use handshake::{Accepted, Link, Rendezvous, accept};
 pub use ledger::{Cause, Ledger};
 pub use process::ServiceProcess;
