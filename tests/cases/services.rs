@@ -33,6 +33,18 @@ fn shared_loops_get_versions_also_after_classes_are_unloaded() {
 }
 
 #[test]
+fn intrinsics_of_numbers_are_optimized_with_the_narrowest_instruction_set() {
+    let (folder, mut command) = (TempDir::new().unwrap(), craton());
+    command.args(["--no-cache", "-Xcomp", "-XX:UseAVX=0", "--stats=stats.json", "-cp"]);
+    command.arg(classes(&tests_folder().join("programs/compiler"))).arg("NumberIntrinsics");
+    let expected = std::fs::read_to_string(tests_folder().join("programs/compiler/NumberIntrinsics.out")).unwrap();
+    assert_eq!(Outcome::of(command.current_dir(&folder)).assert_success(), expected);
+    let stats: serde_json::Value =
+        serde_json::from_slice(&std::fs::read(folder.path().join("stats.json")).unwrap()).unwrap();
+    assert_eq!(stats["jit"]["failed_compilations"], 0, "{stats}");
+}
+
+#[test]
 fn stats_show_marking_in_the_service() {
     let mut worker = Worker::start(&[]);
     worker.service("craton-gc", None);

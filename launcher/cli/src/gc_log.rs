@@ -11,7 +11,7 @@ const FILE_BYTES: u64 = 20 << 20;
 const ARCHIVES: u64 = 5;
 
 /// Applies the text after `-Xlog:`.
-pub fn apply(log: &mut Option<LogOutput>, text: &str) {
+pub fn apply(logs: &mut Vec<LogOutput>, text: &str) {
     let mut parts = text.splitn(4, ':');
     let [selections, output, _, options] = std::array::from_fn(|_| parts.next().unwrap_or(""));
     let selects_pauses = |selection: &str| {
@@ -24,10 +24,17 @@ pub fn apply(log: &mut Option<LogOutput>, text: &str) {
         _ => file(output.strip_prefix("file=").unwrap_or(output).trim_matches('"'), options),
     };
     match selections.to_ascii_lowercase().split(',').rev().find_map(selects_pauses) {
-        _ if text == "disable" => *log = None,
-        Some(true) => *log = Some(output),
-        Some(false) => _ = log.take_if(|log| *log == output),
+        _ if text == "disable" => logs.clear(),
+        Some(true) => add(logs, output),
+        Some(false) => logs.retain(|log| !log.is_same_as(&output)),
         None => {}
+    }
+}
+
+/// As in HotSpot, a file keeps the options that it was first given.
+pub fn add(logs: &mut Vec<LogOutput>, output: LogOutput) {
+    if !logs.iter().any(|log| log.is_same_as(&output)) {
+        logs.push(output);
     }
 }
 

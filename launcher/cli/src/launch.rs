@@ -77,6 +77,7 @@ pub enum Query {
     FullVersion {
         to_stderr: bool,
     },
+    InternalVersion,
     /// The VM starts, prints its reports and ends.
     Reports,
 }
@@ -138,6 +139,7 @@ impl Parser {
         match option.as_str() {
             "-h" | "-help" | "-?" | "-X" | "--help" | "--help-extra" => return Ok(self.stop(Query::Help { to_stderr })),
             "-fullversion" | "--full-version" => return Ok(self.stop(Query::FullVersion { to_stderr })),
+            "-Xinternalversion" => return Ok(self.stop(Query::InternalVersion)),
             "-version" | "--version" => {
                 self.version_report = Some(Report::Version { to_stderr });
                 return Ok(self.stop(Query::Reports));

@@ -204,6 +204,11 @@ fn run(launch: Launch, home: Option<&Path>, context: &mut Context) -> Result<Com
             if to_stderr { format!("openjdk full version \"{version}\"\n") } else { format!("openjdk {version}\n") };
         return Ok(Command::Print { text, to_stderr });
     }
+    if let Some(Query::InternalVersion) = launch.query {
+        let (own, runtime) = (env!("CARGO_PKG_VERSION"), jdk.runtime_version());
+        let text = format!("Craton 64-Bit VM ({own}) for linux-amd64 JRE ({runtime})\n");
+        return Ok(Command::Print { text, to_stderr: false });
+    }
     if launch.program.is_none() && launch.query.is_none() {
         return Err(LaunchError::launcher(USAGE.trim_end()));
     }

@@ -210,8 +210,8 @@ impl Parser {
             ("-Xcomp", None) => options.tiers = TierMode::Eager,
             ("-Xrs", None) => options.reduce_signal_usage = true,
             ("-verbose", None | Some("class")) => options.log |= LogTopics::CLASS,
-            ("-Xlog", Some(text)) => gc_log::apply(&mut options.gc_log, text),
-            ("-Xloggc", Some(path)) => options.gc_log = Some(gc_log::file(path, "")),
+            ("-Xlog", Some(text)) => gc_log::apply(&mut options.gc_logs, text),
+            ("-Xloggc", Some(path)) => gc_log::add(&mut options.gc_logs, gc_log::file(path, "")),
             ("-verbose", Some("gc")) => options.log |= LogTopics::GC,
             ("-Xverify", None | Some("all" | "remote")) => options.skip_verification = false,
             ("-Xverify", Some("none")) => {

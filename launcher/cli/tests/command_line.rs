@@ -201,22 +201,45 @@ fn a_collector_is_a_pause_goal() {
 #[test]
 fn the_collector_logs_where_xlog_says() {
     let machine = Machine::new();
-    let log = |line: &str| machine.options(&format!("{line} Main")).gc_log;
-    assert_eq!(
-        [log("-Xlog:gc"), log("-Xlog:safepoint,gc*=debug:stderr")],
-        [LogOutput::Stdout, LogOutput::Stderr].map(Some)
-    );
-    assert_eq!([log("-Xlog:gc+heap"), log("-Xlog:all=warning"), log("-Xlog:gc -Xlog:disable")], [None, None, None]);
-
-    assert_eq!(log("-Xlog:gc -Xlog:gc=off"), None);
-    assert_eq!(log("-Xlog:GC=Info -Xlog:all=warning:stderr"), Some(LogOutput::Stdout));
-    let Some(LogOutput::File { path, .. }) = log("-Xlog:gc:file=gc-%t.log") else { panic!("no file") };
+    let log = |line: &str| machine.options(&format!("{line} Main")).gc_logs;
+    assert_eq!(log("-Xlog:gc -Xlog:safepoint,gc*=debug:stderr -Xlog:gc*"), [LogOutput::Stdout, LogOutput::Stderr]);
+    for silent in ["-Xlog:gc+heap", "-Xlog:all=warning", "-Xlog:gc -Xlog:disable", "-Xlog:gc -Xlog:gc=off"] {
+        assert_eq!(log(silent), [], "{silent}");
+    }
+    assert_eq!(log("-Xlog:gc:a.log::filecount=1 -Xloggc:a.log -Xlog:gc=off:a.log"), []);
+    assert_eq!(log("-Xlog:GC=Info -Xlog:all=warning:stderr"), [LogOutput::Stdout]);
+    let [LogOutput::File { path, .. }] = &log("-Xlog:gc:file=gc-%t.log")[..] else { panic!("no file") };
     assert_eq!(path.to_str().unwrap().replace(char::is_numeric, "0"), "gc-0000-00-00_00-00-00.log");
 
-    let write = log("-Xlog:gc*:file=~/gc.log:uptime:filecount=2,filesize=4").unwrap().open().unwrap();
+    let open = |line| LogOutput::open_all(log(line)).unwrap().unwrap();
+    let write = open("-Xlog:gc*:file=~/gc.log:uptime:filecount=2,filesize=4 -Xloggc:~/all.log");
     ["a\n", "b\n", "second\n", "third\n", "c\n"].into_iter().for_each(write);
     let read = |name| std::fs::read_to_string(machine.expand(name)).unwrap();
     assert_eq!(["~/gc.log", "~/gc.log.0", "~/gc.log.1"].map(read), ["c\n", "third\n", "second\n"]);
+    assert_eq!(read("~/all.log"), "a\nb\nsecond\nthird\nc\n");
+}
+
+#[test]
+fn the_internal_version_names_the_vm_and_the_jdk() {
+    let Ok(Command::Print { text, to_stderr: false }) = Machine::new().run("-Xinternalversion").0 else { panic!() };
+    assert!(text.starts_with("Craton 64-Bit VM (0.") && text.contains(") for linux-amd64 JRE (25"), "{text}");
+}
+
+#[test]
+fn a_log_keeps_those_of_earlier_runs() {
+    let machine = Machine::new();
+    let run = |options: &str, text| {
+        let logs = machine.options(&format!("-Xlog:gc:~/gc.log::{options} Main")).gc_logs;
+        LogOutput::open_all(logs).unwrap().unwrap()(text);
+        ["~/gc.log", "~/gc.log.0", "~/gc.log.1"]
+            .map(|name| std::fs::read_to_string(machine.expand(name)).unwrap_or_default())
+    };
+    assert_eq!(run("filecount=2", "first"), ["first", "", ""]);
+    assert_eq!(run("filecount=2", "second"), ["second", "first", ""]);
+    assert_eq!(run("filecount=2", "third"), ["third", "first", "second"]);
+    std::fs::File::open(machine.expand("~/gc.log.1")).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+    assert_eq!(run("filecount=2", "fourth"), ["fourth", "first", "third"]);
+    assert_eq!(run("filecount=0", "fifth"), ["fifth", "first", "third"]);
 }
 
 #[test]

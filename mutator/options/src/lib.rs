@@ -76,7 +76,7 @@ pub struct VmOptions {
     /// `-XX:-UseContainerSupport`: the limits of control groups do not count.
     pub ignore_container_limits: bool,
     /// `-Xlog:gc` and `-Xloggc`.
-    pub gc_log: Option<LogOutput>,
+    pub gc_logs: Vec<LogOutput>,
     /// `-XX:MaxGCPauseMillis`, or else what the choice of a collector implies.
     pub pause_goal_millis: Option<u64>,
     /// `--finalization=disabled`: `finalize` methods never run.

@@ -158,14 +158,15 @@ impl Vm {
         if options.max_heap_bytes.is_some_and(|bytes| bytes > LARGEST_HEAP_BYTES) {
             to_stderr!("Craton warning: the heap is limited to {} GiB", LARGEST_HEAP_BYTES >> 30);
         }
-        let gc_log = options.gc_log.clone().or(options.log.contains(LogTopics::GC).then_some(LogOutput::Stderr));
+        let adds_stderr = options.log.contains(LogTopics::GC) && !options.gc_logs.contains(&LogOutput::Stderr);
+        let gc_logs = options.gc_logs.iter().cloned().chain(adds_stderr.then_some(LogOutput::Stderr));
         let config = HeapConfig {
             max_bytes: options.max_heap_size(),
             initial_bytes: options.initial_heap_bytes,
             nursery_bytes: options.nursery_bytes,
             stress: options.gc_stress,
             verify: options.verify_heap,
-            log: gc_log.map(LogOutput::open).transpose().map_err(StartError::Log)?.map(|write| &*Box::leak(write)),
+            log: LogOutput::open_all(gc_logs).map_err(StartError::Log)?.map(|write| &*Box::leak(write)),
             pause_goal_millis: options.pause_goal_millis.map(|millis| u32::try_from(millis).unwrap_or(u32::MAX)),
             processors: options.available_processors() as usize,
         };
