@@ -240,6 +240,8 @@ fn a_log_keeps_those_of_earlier_runs() {
     std::fs::File::open(machine.expand("~/gc.log.1")).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
     assert_eq!(run("filecount=2", "fourth"), ["fourth", "first", "third"]);
     assert_eq!(run("filecount=0", "fifth"), ["fifth", "first", "third"]);
+    run("filecount=11", "sixth");
+    assert_eq!(std::fs::read_to_string(machine.expand("~/gc.log.00")).unwrap(), "fifth");
 }
 
 #[test]

@@ -58,13 +58,15 @@ struct RotatingFile {
     next_archive: u64,
 }
 
-fn archive(path: &Path, number: u64) -> PathBuf {
-    path.with_added_extension(number.to_string())
+/// As in HotSpot, all the numbers have as many digits as the last.
+fn archive(path: &Path, number: u64, archives: u64) -> PathBuf {
+    let digits = (archives - 1).to_string().len();
+    path.with_added_extension(format!("{number:0digits$}"))
 }
 
 /// The first number without a file, or else that of the oldest.
 fn spare_archive(path: &Path, archives: u64) -> u64 {
-    let modified = |&number: &u64| fs::metadata(archive(path, number)).and_then(|file| file.modified()).ok();
+    let modified = |&number: &u64| fs::metadata(archive(path, number, archives)).and_then(|file| file.modified()).ok();
     (0..archives).find(|number| modified(number).is_none()).or_else(|| (0..archives).min_by_key(modified)).unwrap_or(0)
 }
 
@@ -73,7 +75,7 @@ impl RotatingFile {
         let mut next_archive = spare_archive(&path, archives);
         // A link may be `/dev/stdout`. A file that stays in its place is added to.
         let is_earlier_log = archives > 0 && fs::symlink_metadata(&path).is_ok_and(|earlier| earlier.is_file());
-        if is_earlier_log && fs::rename(&path, archive(&path, next_archive)).is_ok() {
+        if is_earlier_log && fs::rename(&path, archive(&path, next_archive, archives)).is_ok() {
             next_archive = (next_archive + 1) % archives;
         }
         let file =
@@ -84,7 +86,7 @@ impl RotatingFile {
     fn write(&mut self, text: &str) -> io::Result<()> {
         self.file.write_all(text.as_bytes())?;
         if self.bytes > 0 && self.archives > 0 && self.file.metadata()?.len() >= self.bytes {
-            fs::rename(&self.path, archive(&self.path, self.next_archive))?;
+            fs::rename(&self.path, archive(&self.path, self.next_archive, self.archives))?;
             self.next_archive = (self.next_archive + 1) % self.archives;
             self.file = File::create(&self.path)?;
         }
