@@ -3,6 +3,7 @@
 mod counters;
 mod flame_graph;
 mod library;
+mod listing;
 mod profile;
 mod program;
 mod stats;
@@ -12,6 +13,8 @@ use craton_link::Services;
 use craton_options::{LogTopics, VmOptions};
 use craton_runtime::{Layers, Thread, Vm, to_stderr, to_stdout, vm};
 
+use crate::listing::Listing;
+
 pub fn run(options: VmOptions, services: Services) -> ! {
     if options.makes_boot_snapshot {
         if let Err(reason) = craton_snapshot::check_maker(&options) {
@@ -20,16 +23,21 @@ pub fn run(options: VmOptions, services: Services) -> ! {
         craton_cache::take_writer_name();
     }
     craton_runtime::prepare_process_fence();
+    let listing = Listing::of(&options);
     // Like `java`, keep the program off the process's first thread: its stack cannot take the size of `-Xss`.
     let main = Thread::os_thread("main", options.thread_stack_size()).spawn(move || run_main(options, services));
-    match main.inspect(|_| counters::serve()).map(|main| main.join()) {
-        Err(error) => fail(format_args!("cannot start the main thread: {error}; try a smaller -Xss")),
-        Ok(_) => fail("the main thread has ended early"),
+    let main = main.unwrap_or_else(|it| fail(format_args!("cannot start the main thread: {it}; try a smaller -Xss")));
+    if let Some(listing) = listing {
+        listing.publish();
     }
+    counters::serve();
+    let _ = main.join();
+    fail("the main thread has ended early")
 }
 
 fn fail(reason: impl std::fmt::Display) -> ! {
     to_stdout!("Error occurred during initialization of VM\n{reason}");
+    craton_perfdata::withdraw();
     std::process::exit(1)
 }
 
@@ -74,6 +82,7 @@ fn run_main(options: VmOptions, services: Services) {
             profile::write();
             stats::write();
             craton_attach::remove_socket();
+            craton_perfdata::withdraw();
             finish_cache();
         },
     };
@@ -93,10 +102,17 @@ fn run_main(options: VmOptions, services: Services) {
         1
     });
     thread.end_java_thread();
-    thread.wait_for_non_daemons();
-    // As in HotSpot, an exception during shutdown changes nothing.
-    let _ = thread
-        .attach_java(Some("DestroyJavaVM"), None, false)
-        .and_then(|()| thread.call_static("java/lang/Shutdown", "shutdown", "()V", &[]));
+    shut_down_after_other_threads(thread);
     vm.halt(status)
+}
+
+fn shut_down_after_other_threads(thread: &'static Thread) {
+    let attach = || thread.attach_java(Some("DestroyJavaVM"), None, false).map_err(|it| thread.catch(it)).is_ok();
+    let is_attached = attach();
+    thread.wait_for_non_daemons(is_attached.into());
+    // The threads that have ended may have kept the heap full.
+    if is_attached || attach() {
+        // As in HotSpot, an exception during shutdown changes nothing.
+        let _ = thread.call_static("java/lang/Shutdown", "shutdown", "()V", &[]);
+    }
 }

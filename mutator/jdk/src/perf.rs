@@ -1,7 +1,9 @@
-//! The natives of `jdk.internal.perf.Perf`. Counters live in private memory, which no tool can attach to.
+//! The natives of `jdk.internal.perf.Perf`. The library's own counters live in private memory, where no tool sees them.
 
 use craton_native::{NativeClass, natives};
-use craton_runtime::{Handle, JavaResult, Thread, vm};
+use craton_runtime::{Handle, JavaResult, Thread, offset, vm};
+use memmap2::MmapRaw;
+use parking_lot::Mutex;
 
 pub const PERF: NativeClass = natives!("jdk/internal/perf/Perf" {
     "registerNatives" => |_: &Thread| (),
@@ -10,13 +12,20 @@ pub const PERF: NativeClass = natives!("jdk/internal/perf/Perf" {
     "createLong" => create_long,
     "createByteArray" => create_byte_array,
     "attach0" => attach,
+    "detach" => detach,
 });
+
+/// The files of the VMs that the program is looking at.
+static ATTACHED: Mutex<Vec<MmapRaw>> = Mutex::new(Vec::new());
+
+fn buffer(thread: &'static Thread, address: *const u8, bytes: usize) -> JavaResult<Handle> {
+    thread.construct("java/nio/DirectByteBuffer", "(JJ)V", &[(address as i64).into(), (bytes as i64).into()])
+}
 
 /// A counter lasts as long as the VM.
 fn counter<T>(thread: &'static Thread, contents: Vec<T>) -> JavaResult<Handle> {
     let memory = contents.leak();
-    let arguments = [(memory.as_mut_ptr() as i64).into(), (size_of_val(memory) as i64).into()];
-    thread.construct("java/nio/DirectByteBuffer", "(JJ)V", &arguments)
+    buffer(thread, memory.as_mut_ptr().cast(), size_of_val(memory))
 }
 
 fn create_long(
@@ -44,6 +53,16 @@ fn create_byte_array(
     counter(thread, bytes)
 }
 
-fn attach(thread: &'static Thread, _: Handle, _process: i32) -> JavaResult<()> {
-    Err(thread.throw("java/io/IOException", "attaching to performance counters is not implemented"))
+/// The pid 0 stands for this process.
+fn attach(thread: &'static Thread, _: Handle, pid: i32) -> JavaResult<Handle> {
+    let pid = if pid == 0 { std::process::id() } else { pid as u32 };
+    let file = thread.blocked(|| craton_perfdata::map(pid)).map_err(|error| {
+        thread.throw("java/lang/IllegalArgumentException", format!("Could not map the counters of {pid}: {error}"))
+    })?;
+    buffer(thread, file.as_ptr(), file.len()).inspect(|_| ATTACHED.lock().push(file))
+}
+
+fn detach(_: &Thread, _: Handle, buffer: Handle) {
+    let address: i64 = buffer.get(offset!("java/nio/Buffer", "address"));
+    ATTACHED.lock().retain(|file| file.as_ptr() as i64 != address);
 }

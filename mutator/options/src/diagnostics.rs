@@ -27,6 +27,11 @@ impl DiagnosticOptions {
     pub fn switch(&self, name: &str) -> Option<bool> {
         self.flags.iter().find(|flag| flag.0 == name).map(|flag| flag.1 == FlagValue::Switch(true))
     }
+
+    /// Whether `jps` is to find the VM.
+    pub fn is_listed(&self) -> bool {
+        self.switch("UsePerfData") != Some(false) && self.switch("PerfDisableSharedMem") != Some(true)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

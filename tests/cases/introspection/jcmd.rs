@@ -3,22 +3,15 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
-use std::process::Command;
 
 use craton_tests::{Outcome, Running, classes, craton, craton_in_container, eventually, jdk_tool};
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
-use crate::fixture;
+use crate::{fixture, start};
 
 pub fn jcmd(vm: &Running, words: &[&str]) -> Outcome {
     Outcome::of(jdk_tool("jcmd").arg(vm.pid().to_string()).args(words))
-}
-
-fn start(mut vm: Command, options: &[&str], main_class: &str) -> Running {
-    let mut vm = Running::start(vm.args(options).arg("-cp").arg(classes(&fixture("dump"))).arg(main_class));
-    assert_eq!(vm.ask("ready"), "ready");
-    vm
 }
 
 /// The report of the deadlock, without addresses and without the hidden frames that only HotSpot shows.

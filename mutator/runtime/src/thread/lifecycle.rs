@@ -162,10 +162,10 @@ impl Thread {
         self.immortal().unregister();
     }
 
-    /// Waits until no thread is left that is not a daemon.
-    pub fn wait_for_non_daemons(&self) {
+    /// Waits until at most `left` threads are not daemons.
+    pub fn wait_for_non_daemons(&self, left: i32) {
         self.blocked(|| {
-            NON_DAEMON_ENDED.wait_while(&mut THREAD_COUNTS.lock(), |counts| counts.live > counts.daemons);
+            NON_DAEMON_ENDED.wait_while(&mut THREAD_COUNTS.lock(), |counts| counts.live - counts.daemons > left);
         });
     }
 
