@@ -77,7 +77,9 @@ def run(case: Case, vm: Vm, variables: dict[str, str], limit: float, sample_memo
                 stragglers = _collect_descendants()
         errors = err.read_text(errors="replace")
         if status != case.status:
-            raise RunFailed(f"{vm.name} exits with {status}: {errors.strip()[-400:]}")
+            # HotSpot reports a failure to start on its standard output.
+            said = errors or out.read_text(errors="replace")
+            raise RunFailed(f"{vm.name} exits with {status}: {said.strip()[-400:]}")
         if stragglers:
             raise RunFailed(f"{vm.name} leaves processes running")
         return Run(out.read_bytes(), errors, wall, _children_cpu() - cpu_before, peak)
