@@ -67,7 +67,7 @@ def measure(arguments: argparse.Namespace, jdk: Path) -> bool:
         return run_compile_time(session, cases, craton)
     speeds = run_comparison(session, cases, hotspot, craton, needs_quiet=arguments.record, with_aot=arguments.aot)
     if arguments.record and len(speeds) == len(cases):
-        record(f"{arguments.suite}, {'cold' if arguments.cold else 'cached'}", speeds)
+        record(f"{arguments.suite}, {'cold' if arguments.cold else 'warm'}", speeds)
     return len(speeds) == len(cases)
 
 
