@@ -17,6 +17,7 @@ use parking_lot::MutexGuard;
 use crate::buffers::{self, REQUESTS_SINCE_REFUSAL};
 use crate::heap::Heap;
 use crate::memory::{self, MIB};
+use crate::old::commit::commit;
 use crate::old::objects;
 use crate::old::space::OldSpace;
 use crate::pretenuring::buffer_of;
@@ -109,7 +110,7 @@ impl Heap {
         if bytes > 0 {
             let limit = self.pace.lock().limit;
             let page = self.old.lock().page_to_commit(bytes, limit);
-            page.into_iter().for_each(memory::collapse);
+            page.into_iter().for_each(commit);
         }
     }
 

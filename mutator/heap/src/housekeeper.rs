@@ -1,4 +1,4 @@
-//! A thread that does chores between pauses: sweeping, and committing, zeroing and returning memory.
+//! A thread that does chores between pauses: sweeping, and committing, merging, zeroing and returning memory.
 //!
 //! Invariant: every chore is optional, as allocation does for itself what it finds undone. The old space is locked for
 //! only tens of microseconds at a time.
@@ -13,7 +13,9 @@ use parking_lot::{Condvar, Mutex};
 
 use crate::major::service::Service;
 use crate::memory::{self, HUGE_PAGE_BYTES};
+use crate::old::commit::commit;
 use crate::old::lock::SpaceLock;
+use crate::old::merging::Merging;
 use crate::old::pages::Zeroing;
 
 /// Memory is returned once it has not been wanted for this long, as getting it back costs more than filling it.
@@ -78,8 +80,9 @@ impl Housekeeper {
         let mut surplus: Option<(Instant, usize)> = None;
         // How far the old space reached when its tables last got their huge pages.
         let mut tabled = OLD_SPACE.start;
+        let mut merging = Merging::default();
         loop {
-            let chores = self.await_chores(surplus.map(|(due, _)| due), service);
+            let chores = self.await_chores(surplus.map(|(due, _)| due).into_iter().chain(merging.due()).min(), service);
             old.repeat(|space| space.sweep(SWEEP_BLOCKS));
             let wanted = chores.wanted_bytes.max(old.lock().footprint());
             let (due, peak) =
@@ -97,10 +100,11 @@ impl Housekeeper {
                 let end = old.lock().extent().end;
                 (std::mem::replace(&mut tabled, end)..end).step_by(HUGE_PAGE_BYTES).for_each(memory::collapse_tables);
                 let Some(page) = old.lock().page_to_commit(chores.ready_bytes, chores.limit_bytes) else { break };
-                memory::collapse(page);
+                commit(page);
             }
             from_fn(|| old.lock().page_to_zero()).take(chores.zeroed_bytes / HUGE_PAGE_BYTES).for_each(Zeroing::finish);
             chores.new_eden.step_by(HUGE_PAGE_BYTES).for_each(|page| memory::populate(page..page + HUGE_PAGE_BYTES));
+            merging.step(old);
         }
     }
 

@@ -86,7 +86,7 @@ pub fn collapse(address: usize) {
     advise(start..start + HUGE_PAGE_BYTES, MADV_COLLAPSE);
 }
 
-/// Gives memory to a part of the nursery ahead of its use. No content changes.
+/// Gives memory to a part of the heap ahead of its use. No content changes.
 pub fn populate(range: Range<usize>) {
     advise(range, libc::MADV_POPULATE_WRITE);
 }

@@ -10,6 +10,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use craton_layout::address_map::OLD_SPACE;
 
 use crate::memory::{self, HUGE_PAGE_BYTES};
+use crate::old::commit::commit;
 use crate::workers::{Backoff, Workers};
 
 /// An object with more pages to zero is out of the caches by the time that it is used.
@@ -162,7 +163,7 @@ pub fn bases(range: &Range<usize>) -> impl Iterator<Item = usize> + use<> {
 
 impl Preparation {
     pub fn commit(&self) {
-        self.uncommitted.iter().copied().for_each(memory::collapse);
+        self.uncommitted.iter().copied().for_each(commit);
     }
 
     /// Commits the memory and zeroes it, outside a pause.
@@ -170,7 +171,7 @@ impl Preparation {
     /// # Safety
     /// The memory holds no object yet.
     pub unsafe fn zero(&self, workers: &Workers) {
-        workers.for_each(&self.uncommitted, self.uncommitted.len() / 2, |&page| memory::collapse(page));
+        workers.for_each(&self.uncommitted, self.uncommitted.len() / 2, |&page| commit(page));
         let is_streamed = self.dirty.len() > CACHED_PAGES;
         workers.for_each(&self.dirty, self.dirty.len() / ZEROED_PAGES_PER_HELPER, |part| {
             // SAFETY: by the caller's promise, and memory is handed out in whole lines.

@@ -272,6 +272,10 @@ impl OldSpace {
         bases.find_map(|base| unsafe { self.pages.start_zeroing(base) })
     }
 
+    pub fn is_committed(&self, page: usize) -> bool {
+        self.pages.is_committed(page)
+    }
+
     pub fn waits_for_huge_pages(&self) -> bool {
         self.pages.waits_for_huge_pages
     }

@@ -3,6 +3,7 @@
 pub mod evacuation;
 pub mod major;
 pub mod nursery;
+pub mod page_size;
 pub mod sites;
 
 #[cfg(test)]
