@@ -48,6 +48,8 @@ impl Size {
 pub struct Model {
     device: Correction,
     cpu: Correction,
+    /// What the last run on the CPU took, over what was expected.
+    last_on_cpu: Option<f64>,
     /// The CPU's estimated time since the last launch.
     declined_nanos: f64,
     last_planned: Option<Size>,
@@ -62,8 +64,7 @@ impl Correction {
         expected_nanos * self.0.unwrap_or(1.0)
     }
 
-    fn learn(&mut self, expected_nanos: f64, taken: Duration) {
-        let ratio = taken.as_nanos() as f64 / expected_nanos;
+    fn learn(&mut self, ratio: f64) {
         self.0 = Some(self.0.map_or(ratio, |earlier| (earlier + ratio) / 2.0));
     }
 }
@@ -95,12 +96,15 @@ impl Model {
         self.cpu.apply(size.cpu_nanos()) > WORTH_WAITING_NANOS
     }
 
+    /// A thread that loses its processor makes one run look slow, so it takes two in a row to say that the loop is.
     pub fn ran_on_cpu(&mut self, size: Size, taken: Duration) {
-        self.cpu.learn(size.cpu_nanos(), taken);
+        let ratio = taken.as_nanos() as f64 / size.cpu_nanos();
+        let previous = self.last_on_cpu.replace(ratio).unwrap_or(1.0);
+        self.cpu.learn(ratio.min(previous));
     }
 
     pub fn committed(&mut self, size: Size, taken: Duration) {
-        self.device.learn(size.gpu_nanos(), taken);
+        self.device.learn(taken.as_nanos() as f64 / size.gpu_nanos());
     }
 
     /// The CPU has to run the loop after all.
@@ -127,8 +131,17 @@ mod tests {
         let mut model = Model::default();
         model.ran_on_cpu(HEAVY, Duration::from_millis(5));
         assert!((0..1000).all(|_| !model.pays(HEAVY)));
-        model.ran_on_cpu(HEAVY, Duration::from_millis(150));
+        (0..2).for_each(|_| model.ran_on_cpu(HEAVY, Duration::from_millis(150)));
         assert!(model.pays(HEAVY));
+    }
+
+    #[test]
+    fn one_interrupted_run_does_not_send_a_cheap_loop_to_the_device() {
+        let (mut model, cheap) = (Model::default(), Size { work: 2, ..HEAVY });
+        for micros in [90_000, 300, 300, 90_000, 300] {
+            model.ran_on_cpu(cheap, Duration::from_micros(micros));
+            assert!(!model.pays(cheap));
+        }
     }
 
     #[test]
