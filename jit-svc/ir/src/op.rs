@@ -287,7 +287,10 @@ impl Op {
             Op::Vector(op) => !matches!(op, VectorOp::End | VectorOp::LoadWhere(_) | VectorOp::StoreWhere(_)),
             Op::Load(access) => access.alias == Alias::Immutable,
             Op::Leaf(leaf) => {
-                matches!(leaf, FloatRemainder | DoubleRemainder | Sin | Cos | Tan | Exp | Log | Log10 | Pow)
+                matches!(
+                    leaf,
+                    FloatRemainder | DoubleRemainder | Sin | Cos | Tan | Exp | Log | Log10 | Pow | Cbrt | Tanh
+                )
             }
             _ => false,
         }

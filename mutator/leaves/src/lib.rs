@@ -10,6 +10,7 @@ mod checksums;
 mod clock;
 mod copy;
 mod crc;
+mod cube_root;
 mod ghash;
 mod hash;
 mod math;
@@ -18,6 +19,8 @@ mod search;
 mod sine;
 mod sort;
 mod strings;
+mod tanh;
+mod wide;
 
 use craton_abi::calls::Leaf;
 use craton_abi::thread::ThreadBlock;
@@ -49,6 +52,8 @@ pub fn address(leaf: Leaf) -> Option<usize> {
         Leaf::Log => math::log as _,
         Leaf::Log10 => math::log10 as _,
         Leaf::Pow => math::pow as _,
+        Leaf::Cbrt => cube_root::cbrt as _,
+        Leaf::Tanh => tanh::tanh as _,
         Leaf::ArrayHashCode => array_hash::array_hash_code as _,
         Leaf::EqualBytes => strings::equals as _,
         Leaf::IndexOfByte => strings::index_of_byte as _,

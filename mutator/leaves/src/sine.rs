@@ -5,6 +5,8 @@
 
 use std::f64::consts::PI;
 
+use crate::wide::{ROUNDER, Wide};
+
 const STEPS: usize = 256;
 const QUARTER: usize = STEPS / 4;
 /// Pi, as a sum of 159 bits.
@@ -13,53 +15,28 @@ const STEP: [f64; 3] = {
     let per_pi = STEPS as f64 / 2.0;
     [PI_PARTS[0] / per_pi, PI_PARTS[1] / per_pi, PI_PARTS[2] / per_pi]
 };
-/// Adding this rounds to an integer, and leaves that in the low bits.
-const ROUNDER: f64 = (3u64 << 51) as f64;
 /// From here on, `STEP` has too few digits for angles close to a multiple of pi.
 pub const HUGE_ANGLE: f64 = 1e8;
 /// A smaller angle is its own sine.
 const TINY_ANGLE: f64 = 1e-9;
 
-/// A number with twice the digits of a `double`, as a sum.
-#[derive(Clone, Copy)]
-struct Wide(f64, f64);
-
-impl Wide {
-    const fn plus(self, other: Wide) -> Wide {
-        let sum = self.0 + other.0;
-        let from_other = sum - self.0;
-        let rest = (self.0 - (sum - from_other)) + (other.0 - from_other) + self.1 + other.1;
-        Wide(sum + rest, rest - (sum + rest - sum))
+/// By its series, for up to a right angle.
+const fn wide_sine(angle: Wide) -> Wide {
+    let (mut term, mut sum, mut power) = (angle, angle, 1.0);
+    while power < 40.0 {
+        power += 2.0;
+        term = term.times(angle).times(angle).over(Wide(power * (1.0 - power), 0.0));
+        sum = sum.plus(term);
     }
-
-    const fn times(self, other: Wide) -> Wide {
-        let product = self.0 * other.0;
-        Wide(product, self.0.mul_add(other.0, -product) + self.0 * other.1 + self.1 * other.0)
-    }
-
-    const fn over(self, divisor: f64) -> Wide {
-        let quotient = self.0 / divisor;
-        Wide(quotient, ((-quotient).mul_add(divisor, self.0) + self.1) / divisor)
-    }
-
-    /// By its series, for up to a right angle.
-    const fn sine(self) -> Wide {
-        let (mut term, mut sum, mut power) = (self, self, 1.0);
-        while power < 40.0 {
-            power += 2.0;
-            term = term.times(self).times(self).over(power * (1.0 - power));
-            sum = sum.plus(term);
-        }
-        sum
-    }
+    sum
 }
 
 static SINES: [Wide; STEPS] = {
     let (mut sines, mut step) = ([Wide(0.0, 0.0); STEPS], 1);
     while step <= QUARTER {
-        let sine = Wide(STEP[0], STEP[1]).times(Wide(step as f64, 0.0)).sine();
+        let sine = wide_sine(Wide(STEP[0], STEP[1]).times(Wide(step as f64, 0.0)));
         (sines[step], sines[STEPS / 2 - step]) = (sine, sine);
-        (sines[STEPS / 2 + step], sines[STEPS - step]) = (Wide(-sine.0, -sine.1), Wide(-sine.0, -sine.1));
+        (sines[STEPS / 2 + step], sines[STEPS - step]) = (sine.negated(), sine.negated());
         step += 1;
     }
     sines
@@ -135,8 +112,7 @@ mod tests {
     #[test]
     fn results_are_rounded_almost_perfectly() {
         for angle in (1..50_000).map(|i| f64::from(i) * 3.141e-5) {
-            let (Wide(high, low), ours) = (Wide(angle, 0.0).sine(), both(angle)[0]);
-            assert!(((high - ours) + low).abs() <= 0.502 * (ours.next_up() - ours), "{angle}");
+            assert!(wide_sine(Wide(angle, 0.0)).units_from(both(angle)[0]) <= 0.502, "{angle}");
         }
     }
 }
