@@ -5,6 +5,9 @@ use craton_encoding::Operand;
 use crate::buffer::Fixup;
 use crate::{Assembler, Mem, Reg, Rm};
 
+/// In an EVEX prefix: the lanes that the mask leaves out become zero, instead of keeping their value.
+pub(crate) const ZEROING: u8 = 0x80;
+
 /// Numbered as in a VEX prefix.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Prefix {
@@ -97,7 +100,7 @@ impl Assembler {
         self.modrm(reg, rm, trailing, true);
     }
 
-    /// For the first 16 vector registers, with merging if masked. `length` is 0, 1 or 2 for 16, 32 or 64 bytes.
+    /// For all 32 vector registers. `length` is 0, 1 or 2 for 16, 32 or 64 bytes; `mask` may include `ZEROING`.
     pub(crate) fn evex(
         &mut self,
         opcode: Opcode,
@@ -108,9 +111,10 @@ impl Assembler {
         trailing: u8,
     ) {
         let rm = shortest(rm);
-        let registers = (!operand(rm, true).extensions(reg) & 7) << 5 | 0x10 | opcode.map as u8;
+        // The fifth bit of a register in `rm` has the place of an index's fourth, where `extensions` leaves it.
+        let registers = (!operand(rm, true).extensions(reg) & 7) << 5 | !reg & 16 | opcode.map as u8;
         let source = u8::from(opcode.wide) << 7 | (!second & 15) << 3 | 0x04 | opcode.prefix as u8;
-        self.data(&[0x62, registers, source, length << 5 | 0x08 | mask, opcode.byte]);
+        self.data(&[0x62, registers, source, length << 5 | (!second & 16) >> 1 | mask, opcode.byte]);
         // A 1-byte displacement would be scaled by a factor that depends on the instruction.
         self.modrm(reg, rm, trailing, false);
     }

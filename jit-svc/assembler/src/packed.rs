@@ -1,6 +1,6 @@
 //! Instructions on whole vectors of 16, 32 or 64 bytes, encoded with VEX where that suffices and else with EVEX.
 
-use crate::encoding::{Map, Opcode, Prefix};
+use crate::encoding::{Map, Opcode, Prefix, ZEROING};
 use crate::{Assembler, Reg, Rm};
 
 /// The forms that an instruction has, and the W bit of each.
@@ -35,6 +35,10 @@ packed! {
     VMOVUPS_STORE None X0f   0x11  0 0;
     VMOVUPD       X66  X0f   0x10  0 1;
     VMOVUPD_STORE X66  X0f   0x11  0 1;
+    VMOVDQU8      Xf2  X0f   0x6f  - 0;
+    VMOVDQU8_STORE Xf2 X0f   0x7f  - 0;
+    VMOVDQU16     Xf2  X0f   0x6f  - 1;
+    VMOVDQU16_STORE Xf2 X0f  0x7f  - 1;
     VPMASKMOVD    X66  X0f38 0x8c  0 -;
     VPMASKMOVQ    X66  X0f38 0x8c  1 -;
     VPMASKMOVD_STORE X66 X0f38 0x8e 0 -;
@@ -43,12 +47,18 @@ packed! {
     VPBROADCASTW  X66  X0f38 0x79  0 0;
     VPBROADCASTD  X66  X0f38 0x58  0 0;
     VPBROADCASTQ  X66  X0f38 0x59  0 1;
+    VPBROADCASTB_GENERAL X66 X0f38 0x7a - 0;
+    VPBROADCASTW_GENERAL X66 X0f38 0x7b - 0;
+    VPBROADCASTD_GENERAL X66 X0f38 0x7c - 0;
+    VPBROADCASTQ_GENERAL X66 X0f38 0x7c - 1;
     VPMOVSXBD     X66  X0f38 0x21  0 0;
     VPMOVSXWD     X66  X0f38 0x23  0 0;
     VPMOVSXDQ     X66  X0f38 0x25  0 0;
+    VPMOVZXBW     X66  X0f38 0x30  0 0;
     VPMOVZXBD     X66  X0f38 0x31  0 0;
     VPMOVZXWD     X66  X0f38 0x33  0 0;
     VPMOVZXDQ     X66  X0f38 0x35  0 0;
+    VPMOVWB_STORE Xf3  X0f38 0x30  - 0;
     VPMOVDB_STORE Xf3  X0f38 0x31  - 0;
     VPMOVDW_STORE Xf3  X0f38 0x33  - 0;
     VPMOVQD_STORE Xf3  X0f38 0x35  - 0;
@@ -142,17 +152,23 @@ packed! {
     VMOVMSKPS     None X0f   0x50  0 -;
     VMOVMSKPD     X66  X0f   0x50  0 -;
     // Comparisons into a mask register, and what uses those.
+    VPCMPB_MASK   X66  X0f3a 0x3f  - 0;
+    VPCMPW_MASK   X66  X0f3a 0x3f  - 1;
     VPCMPD_MASK   X66  X0f3a 0x1f  - 0;
     VPCMPQ_MASK   X66  X0f3a 0x1f  - 1;
     VPCMPUD_MASK  X66  X0f3a 0x1e  - 0;
     VPCMPUQ_MASK  X66  X0f3a 0x1e  - 1;
     VCMPPS_MASK   None X0f   0xc2  - 0;
     VCMPPD_MASK   X66  X0f   0xc2  - 1;
+    VPMOVB2M      Xf3  X0f38 0x29  - 0;
+    VPTESTMW      X66  X0f38 0x26  - 1;
     VPTESTMD      X66  X0f38 0x27  - 0;
     VPTESTMQ      X66  X0f38 0x27  - 1;
     VPBLENDMD     X66  X0f38 0x64  - 0;
     VPBLENDMQ     X66  X0f38 0x64  - 1;
     KMOVW_TO_GENERAL None X0f 0x93 0 -;
+    KMOVQ_TO_GENERAL Xf2 X0f 0x93  1 -;
+    KMOVQ_FROM_GENERAL Xf2 X0f 0x92 1 -;
 }
 
 /// An instruction at a vector length.
@@ -178,6 +194,11 @@ impl Form {
 
     pub fn masked(self, mask: u8) -> Form {
         Form { mask, ..self }
+    }
+
+    /// As `masked`, and the other lanes of the result are zero.
+    pub fn zeroing(self, mask: u8) -> Form {
+        self.masked(mask | ZEROING)
     }
 
     pub fn needs_avx512(self) -> bool {

@@ -1,5 +1,6 @@
 //! Decodes what the assembler encodes with an independent decoder.
 
+use craton_assembler::packed;
 use craton_assembler::vector::{self, Scalar};
 use craton_assembler::{Alu, Assembler, BitCount, Cc, Imm, Mem, Reg, Rm, Shift, Size, Symbol, Unary, disassemble};
 use iced_x86::{Decoder, DecoderOptions, Instruction, Mnemonic, OpKind, Register};
@@ -137,6 +138,16 @@ proptest! {
         for (avx, name) in [(true, Mnemonic::Vmovq), (false, Mnemonic::Movq)] {
             check(avx, |a| a.vector2(vector::MOVD.wide(true), to, left), name, &[t, General(Size::Qword, left.into())]);
         }
+    }
+
+    #[test]
+    fn masked_instructions_name_all_32_registers(registers in [0..32u8, 0..32u8, 0..32u8], mask in 1..8u8, zeroes: bool) {
+        let (form, mut assembler) = (packed::VPADDW.at(64), Assembler::new(true));
+        assembler.packed3(if zeroes { form.zeroing(mask) } else { form.masked(mask) }, registers[0], registers[1], registers[2]);
+        let decoded = Decoder::new(64, &assembler.finish().code, DecoderOptions::NONE).decode();
+        assert_eq!([0, 1, 2].map(|at| decoded.op_register(at)), registers.map(|number| Register::ZMM0 + u32::from(number)));
+        let found = (decoded.mnemonic(), decoded.op_mask(), decoded.zeroing_masking());
+        assert_eq!(found, (Mnemonic::Vpaddw, Register::K0 + u32::from(mask), zeroes));
     }
 
     #[test]

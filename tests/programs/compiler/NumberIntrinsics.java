@@ -88,5 +88,7 @@ public class NumberIntrinsics extends Table {
                 + " min max min-float max-float abs sqrt floor ceil rint round sign bits float16 min-max-nan");
         System.out.println(Math.fma(0.1, 10, -1) + " " + Math.pow(2, 10) + " " + Math.pow(Double.NaN, 0) + " "
                 + Math.log(1) + " " + Math.sin(-0.0));
+        for (double x : new double[] {-0.0, 0.125, -3.375, 1e-310, 1e300, Double.NEGATIVE_INFINITY, Double.NaN})
+            System.out.println(Math.cbrt(x) + " " + Math.tanh(x));
     }
 }

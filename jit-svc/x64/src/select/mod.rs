@@ -6,6 +6,8 @@
 //! Invariant: the upper half of a register that holds a reference or an `int` is zero, unless it `is_dirty`.
 
 mod bulk;
+mod bulk_masked;
+mod bulk_sse;
 mod call;
 mod condition;
 mod control;

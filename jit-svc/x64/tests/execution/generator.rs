@@ -207,17 +207,19 @@ impl Generator {
     }
 
     fn bulk(&mut self) {
-        let (first, second, count) = (self.object(), self.object(), self.masked(Type::Int, 31));
+        let (first, second) = (self.object(), self.object());
+        // Each count can exceed a vector of 64 bytes.
+        let (count, bytes) = (self.masked(Type::Int, 0x2f), self.masked(Type::Int, 0x5f));
         let (low, high) = (self.masked(Type::Long, 7), self.f.long(128));
         let (element, value) = (self.pick(&[BasicType::Byte, BasicType::Char, BasicType::Int]), self.value(Type::Int));
         let (bulk, ty, args) = match self.below(6) {
             0 => (Bulk::Fill(element), Type::Void, vec![first, low, count, value]),
-            1 => (Bulk::Mismatch, Type::Int, vec![first, low, second, self.pick(&[low, high]), count]),
-            2 => (Bulk::CountPositives, Type::Int, vec![first, low, count]),
+            1 => (Bulk::Mismatch, Type::Int, vec![first, low, second, self.pick(&[low, high]), bytes]),
+            2 => (Bulk::CountPositives, Type::Int, vec![first, low, bytes]),
             3 => (
                 Bulk::IndexOf(self.pick(&[BasicType::Byte, BasicType::Char])),
                 Type::Int,
-                vec![first, low, count, value],
+                vec![first, low, bytes, value],
             ),
             4 => (Bulk::Inflate(BasicType::Char), Type::Void, vec![first, high, second, low, count]),
             _ => (Bulk::Compress, Type::Int, vec![first, low, second, high, count]),
