@@ -3,7 +3,7 @@
 use craton_abi::calls::Leaf;
 use craton_abi::registers::THREAD;
 use craton_assembler::{Alu, BitCount, Label, Reg, Shift, Size};
-use craton_ir::{Bulk, Type, Value};
+use craton_ir::{Bulk, Op, Type, Value};
 use craton_layout::BasicType;
 use craton_layout::object::REFERENCE_SHIFT;
 use regalloc2::{Operand, VReg};
@@ -48,11 +48,19 @@ impl Selector<'_> {
         if self.ty(value) == Type::Void { self.temporary(Type::Int) } else { self.early_output(value) }
     }
 
+    /// Whether a count is likely to be the same each time. Branches on it then cost little, and a load can take its
+    /// value from a plain store, but has to wait for a masked one.
+    fn is_steady(&self, count: Value) -> bool {
+        matches!(self.f[count].op, Op::Const(_) | Op::ArrayLength)
+    }
+
     pub(super) fn bulk(&mut self, value: Value, bulk: Bulk) {
         let args = &self.f[value].args[..];
         match bulk {
             Bulk::Copy(element) => self.copy(element, args),
-            Bulk::Fill(element) if self.cpu.avx512 => self.masked_fill(value, element, args),
+            Bulk::Fill(element) if self.cpu.avx512 && !self.is_steady(args[2]) => {
+                self.masked_fill(value, element, args)
+            }
             Bulk::Mismatch if self.cpu.avx512 => self.masked_mismatch(value, args),
             Bulk::CountPositives if self.cpu.avx512 => self.masked_count_positives(value, args),
             Bulk::IndexOf(element) if self.cpu.avx512 => self.masked_index_of(value, element, args),

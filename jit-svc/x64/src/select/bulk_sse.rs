@@ -1,4 +1,4 @@
-//! Operations on ranges of memory without AVX-512: a loop over 16-byte vectors, then one over the remaining elements.
+//! Operations on ranges of memory without masks: a loop over 16-byte vectors, then one over the remaining elements.
 //!
 //! Invariant: no byte outside the ranges is touched.
 
