@@ -1,8 +1,8 @@
 //! Searches for substrings, and compares strings of two-byte characters. See `Leaf::attempting`.
 
 use std::arch::x86_64::{
-    __m256i, _mm256_and_si256, _mm256_cmpeq_epi8, _mm256_cmpeq_epi16, _mm256_movemask_epi8, _mm256_set1_epi8,
-    _mm256_set1_epi16,
+    __m256i, _mm256_and_si256, _mm256_cmpeq_epi8, _mm256_cmpeq_epi16, _mm256_maskz_loadu_epi8, _mm256_movemask_epi8,
+    _mm256_set1_epi8, _mm256_set1_epi16,
 };
 
 use crate::operands::{Array, attempt};
@@ -21,31 +21,64 @@ fn load<T: Unit>(units: &[T]) -> __m256i {
     unsafe { units.as_ptr().cast::<__m256i>().read_unaligned() }
 }
 
+/// The lowest bit of each lane of `T` in which both vectors have their character.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn candidates<T: Unit>(vectors: [__m256i; 2], ends: [u16; 2]) -> u32 {
+    let equal = |end: usize| match size_of::<T>() {
+        1 => _mm256_cmpeq_epi8(vectors[end], _mm256_set1_epi8(ends[end] as i8)),
+        _ => _mm256_cmpeq_epi16(vectors[end], _mm256_set1_epi16(ends[end] as i16)),
+    };
+    _mm256_movemask_epi8(_mm256_and_si256(equal(0), equal(1))) as u32 & lowest_bits::<T>()
+}
+
+const fn lowest_bits<T>() -> u32 {
+    if size_of::<T>() == 1 { u32::MAX } else { 0x5555_5555 }
+}
+
+/// A bit for each byte of `units`, which are shorter than a vector.
+fn byte_mask<T>(units: &[T]) -> u32 {
+    (1 << size_of_val(units)) - 1
+}
+
+/// As `candidates`, for two slices of one length that are shorter than a vector.
+#[target_feature(enable = "avx512bw,avx512vl")]
+fn few_candidates<T: Unit>(heads: &[T], tails: &[T], ends: [u16; 2]) -> u32 {
+    // SAFETY: the mask keeps each load within its slice.
+    let load = |units: &[T]| unsafe { _mm256_maskz_loadu_epi8(byte_mask(units), units.as_ptr().cast()) };
+    candidates::<T>([load(heads), load(tails)], ends) & byte_mask(heads)
+}
+
 /// Compares `wanted`, which is not empty, only where a vector of `text` has both its first and its last character.
 #[target_feature(enable = "avx2")]
 fn find<T: Unit, W: Unit>(text: &[T], wanted: &[W]) -> Option<usize> {
     let (size, last) = (size_of::<T>(), wanted.len() - 1);
     let (lanes, starts) = (32 / size, text.len().checked_sub(last)?);
-    let is_at = |at: usize| text[at..].iter().zip(wanted).all(|(&a, &b)| a.into() == b.into());
-    let equal = |at: usize, unit: u16| match size {
-        1 => _mm256_cmpeq_epi8(load(&text[at..]), _mm256_set1_epi8(unit as i8)),
-        _ => _mm256_cmpeq_epi16(load(&text[at..]), _mm256_set1_epi16(unit as i16)),
-    };
-    if starts < lanes {
-        return (0..starts).find(|&at| is_at(at));
-    }
-    let (head, tail) = (wanted[0].into(), wanted[last].into());
-    // The last vector overlaps the one before it.
-    for index in 0..starts.div_ceil(lanes) {
-        let base = (index * lanes).min(starts - lanes);
-        let both = _mm256_movemask_epi8(_mm256_and_si256(equal(base, head), equal(base + last, tail)));
-        let mut candidates = both as u32 & if size == 1 { u32::MAX } else { 0x5555_5555 };
+    let first_among = |mut candidates: u32, base: usize| {
         while candidates != 0 {
             let at = base + candidates.trailing_zeros() as usize / size;
-            if is_at(at) {
+            if text[at..].iter().zip(wanted).all(|(&a, &b)| a.into() == b.into()) {
                 return Some(at);
             }
             candidates &= candidates - 1;
+        }
+        None
+    };
+    let (heads, tails, ends) = (&text[..starts], &text[last..], [wanted[0].into(), wanted[last].into()]);
+    if starts < lanes {
+        let candidates = if is_x86_feature_detected!("avx512bw") && is_x86_feature_detected!("avx512vl") {
+            // SAFETY: the processor has these parts of AVX-512.
+            unsafe { few_candidates(heads, tails, ends) }
+        } else {
+            byte_mask(heads) & lowest_bits::<T>()
+        };
+        return first_among(candidates, 0);
+    }
+    for index in 0..starts.div_ceil(lanes) {
+        // The last vector overlaps the one before it.
+        let base = (index * lanes).min(starts - lanes);
+        if let Some(at) = first_among(candidates::<T>([load(&heads[base..]), load(&tails[base..])], ends), base) {
+            return Some(at);
         }
     }
     None
@@ -98,5 +131,14 @@ mod tests {
             // SAFETY: the tests need the processor that the VM does.
             assert_eq!(unsafe { [find(&text[..end], wanted), find(&wide[..end], wanted)] }, [expected; 2]);
         }
+    }
+
+    #[test]
+    fn no_zero_is_found_past_the_end() {
+        // SAFETY: as above.
+        assert_eq!(
+            unsafe { [find(b"abc", b"\0"), find(&[7u16; 3], b"\0\0"), find(b"ab\0", b"\0")] },
+            [None, None, Some(2)]
+        );
     }
 }
