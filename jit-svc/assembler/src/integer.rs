@@ -211,6 +211,12 @@ impl Assembler {
         self.vex(Opcode::new(prefix, Map::X0f38, 0xf7).wide(size == Size::Qword), false, to, count, from.into(), 0);
     }
 
+    /// `pdep` or `pext`, of BMI2.
+    pub fn move_bits(&mut self, expands: bool, size: Size, to: Reg, bits: Reg, mask: impl Into<Rm>) {
+        let opcode = Opcode::new(if expands { Prefix::Xf2 } else { Prefix::Xf3 }, Map::X0f38, 0xf5);
+        self.vex(opcode.wide(size == Size::Qword), false, to, bits, mask.into(), 0);
+    }
+
     /// `rorx`, of BMI2.
     pub fn rotate_right(&mut self, size: Size, to: Reg, from: impl Into<Rm>, count: u8) {
         self.vex(Opcode::new(Prefix::Xf2, Map::X0f3a, 0xf0).wide(size == Size::Qword), false, to, 0, from.into(), 1);

@@ -116,6 +116,8 @@ proptest! {
         check(false, |a| a.shift_by(Shift::Logical, size, reg, rm, other), Mnemonic::Shrx, &[r, m, o]);
         check(false, |a| a.rotate_right(size, reg, rm, 9), Mnemonic::Rorx, &[r, m, Immediate(9)]);
         check(false, |a| a.and_not(size, reg, other, rm), Mnemonic::Andn, &[r, o, m]);
+        check(false, |a| a.move_bits(true, size, reg, other, rm), Mnemonic::Pdep, &[r, o, m]);
+        check(false, |a| a.move_bits(false, size, reg, other, rm), Mnemonic::Pext, &[r, o, m]);
         check(false, |a| a.count_bits(BitCount::LeadingZeros, size, reg, rm), Mnemonic::Lzcnt, &[r, m]);
         check(false, |a| a.swap_bytes(size, reg), Mnemonic::Bswap, &[r]);
         check(false, |a| a.set_if(Cc::Above, reg), Mnemonic::Seta, &[General(Size::Byte, reg.into())]);

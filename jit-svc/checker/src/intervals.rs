@@ -122,6 +122,7 @@ pub fn unwrapped(op: Binary, ty: Type, a: Interval, b: Interval) -> Option<Inter
             Some(Interval::unsigned(i128::BITS - highest.leading_zeros()))
         }
         Binary::RotateLeft | Binary::MulHigh | Binary::UnsignedMulHigh => None,
+        Binary::CompressBits | Binary::ExpandBits => None,
     }
 }
 

@@ -39,18 +39,18 @@ use crate::intrinsics::Intrinsics;
 pub struct Frontend {
     bodies: Bodies,
     intrinsics: Intrinsics,
-    /// Whether the code may use fused multiply-add.
-    has_fma: bool,
+    /// Whether the code may use x86-64-v3, which has fused multiply-add and BMI2.
+    has_v3: bool,
     /// The decisions on inlining in the current compilation, if they are to be printed.
     log: Option<String>,
 }
 
 impl Frontend {
-    pub fn new(has_fma: bool, prints_inlining: bool) -> Frontend {
+    pub fn new(has_v3: bool, prints_inlining: bool) -> Frontend {
         Frontend {
             bodies: Bodies::default(),
             intrinsics: Intrinsics::default(),
-            has_fma,
+            has_v3,
             log: prints_inlining.then(String::new),
         }
     }

@@ -81,10 +81,17 @@ pub fn binary(op: Binary, ty: Type, a: i64, b: i64) -> Option<i64> {
         Binary::UnsignedShr => (unsigned(ty, a) >> count) as i64,
         Binary::RotateLeft if ty == Type::Long => a.rotate_left(count),
         Binary::RotateLeft => (a as i32).rotate_left(count).into(),
+        Binary::CompressBits => set_bits(unsigned(ty, b)).map(|(rank, at)| (a >> at & 1) << rank).sum(),
+        Binary::ExpandBits => set_bits(unsigned(ty, b)).map(|(rank, at)| (a >> rank & 1) << at).sum(),
         Binary::MulHigh => ((i128::from(a) * i128::from(b)) >> 64) as i64,
         Binary::UnsignedMulHigh => ((u128::from(a as u64) * u128::from(b as u64)) >> 64) as i64,
     };
     Some(wrap(ty, result))
+}
+
+/// The positions of the ones in `mask`, each after its rank among them.
+fn set_bits(mask: u64) -> impl Iterator<Item = (usize, u32)> {
+    (0..u64::BITS).filter(move |at| mask >> at & 1 != 0).enumerate()
 }
 
 pub fn unary(op: Unary, from: Type, to: Type, a: i64) -> i64 {

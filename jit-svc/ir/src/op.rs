@@ -102,6 +102,9 @@ pub enum Binary {
     Shr,
     UnsignedShr,
     RotateLeft,
+    /// `Long.compress` and `Long.expand`: (bits, mask).
+    CompressBits,
+    ExpandBits,
     /// The upper half of the 128-bit product of two `Long`s.
     MulHigh,
     UnsignedMulHigh,

@@ -107,6 +107,7 @@ impl Emitter<'_> {
         let unsupported = || format!("a GPU has no {:?}", inst.op);
         let class = Class::of(inst.ty).ok_or_else(unsupported)?;
         Ok(match inst.op {
+            Op::Binary(Binary::CompressBits | Binary::ExpandBits) => return Err(unsupported()),
             Op::Binary(op) => {
                 let [a, b] = self.operands(&inst.args)?;
                 if class.is_float() { floats::binary(self.w, op, a, b) } else { integers::binary(self.w, op, a, b) }

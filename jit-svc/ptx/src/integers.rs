@@ -22,6 +22,7 @@ pub fn binary(w: &mut Writer, op: Binary, a: Register, b: Register) -> Register 
         Binary::Shl => "shl.b",
         Binary::Shr => "shr.s",
         Binary::UnsignedShr => "shr.u",
+        Binary::CompressBits | Binary::ExpandBits => unreachable!("a body with these is refused"),
         Binary::Div => return divide(w, a, b),
         // PTX leaves the sign of a remainder to the machine.
         Binary::Rem => {

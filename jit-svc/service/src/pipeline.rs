@@ -16,7 +16,8 @@ fn cpu(settings: Settings) -> Cpu {
 }
 
 pub fn new_frontend(settings: Settings) -> Frontend {
-    Frontend::new(cpu(settings).fma, settings.print_inlining)
+    let cpu = cpu(settings);
+    Frontend::new(cpu.fma && cpu.bmi, settings.print_inlining)
 }
 
 pub fn compile(

@@ -9,43 +9,26 @@ use std::arch::x86_64::{
 
 use crate::operands::{Array, KnownField, Object, attempt};
 
-const BLOCK: usize = 16;
-/// So many blocks go through the rounds together, which hides the latency of a round.
-const BATCH: usize = 8;
-const COUNTER_MODE: &str = "com/sun/crypto/provider/CounterMode";
+pub const BLOCK: usize = 16;
 
-// SAFETY: the types match the descriptors, here and in the next four.
+// SAFETY: the type matches the descriptor.
 static ROUND_KEYS: KnownField<Array<4>> = unsafe { KnownField::new("com/sun/crypto/provider/AESCrypt", "K", "[I") };
-// SAFETY: as above.
-static CIPHER: KnownField<Object> = unsafe {
-    KnownField::new(
-        "com/sun/crypto/provider/FeedbackCipher",
-        "embeddedCipher",
-        "Lcom/sun/crypto/provider/SymmetricCipher;",
-    )
-};
-// SAFETY: as above.
-static COUNTER: KnownField<Array<1>> = unsafe { KnownField::new(COUNTER_MODE, "counter", "[B") };
-// SAFETY: as above.
-static KEY_STREAM: KnownField<Array<1>> = unsafe { KnownField::new(COUNTER_MODE, "encryptedCounter", "[B") };
-// SAFETY: as above.
-static USED: KnownField<i32> = unsafe { KnownField::new(COUNTER_MODE, "used", "I") };
 
-type Block = [u8; BLOCK];
+pub type Block = [u8; BLOCK];
 
 /// Four big-endian words for each round, and one more. Its existence shows that the processor has the instructions.
 #[derive(Clone, Copy)]
-struct Keys<'a>(&'a [[i32; 4]]);
+pub struct Keys<'a>(&'a [[i32; 4]]);
 
 impl Keys<'_> {
-    fn of(cipher: Object) -> Option<Self> {
+    pub fn of(cipher: Object) -> Option<Self> {
         let keys = ROUND_KEYS.of(cipher)?.all::<i32>()?.as_chunks().0;
         (matches!(keys.len(), 11 | 13 | 15) && is_x86_feature_detected!("aes") && is_x86_feature_detected!("ssse3"))
             .then_some(Keys(keys))
     }
 
     /// For decryption the JDK has moved the last key to the front.
-    fn apply<const N: usize, const DECRYPTS: bool>(self, blocks: [Block; N]) -> [Block; N] {
+    pub fn apply<const N: usize, const DECRYPTS: bool>(self, blocks: [Block; N]) -> [Block; N] {
         let (first, last) = if DECRYPTS { (1, 0) } else { (0, self.0.len() - 1) };
         let middle = &self.0[first + 1..][..self.0.len() - 2];
         // SAFETY: `of` has checked the features, and a vector is 16 bytes with no invalid values.
@@ -81,7 +64,7 @@ fn rounds<const N: usize, const DECRYPTS: bool>(
     blocks
 }
 
-fn block_at<'a>(array: Array<1>, start: i32) -> Option<&'a mut Block> {
+pub fn block_at<'a>(array: Array<1>, start: i32) -> Option<&'a mut Block> {
     array.range::<u8>(start, BLOCK as i32)?.first_chunk_mut()
 }
 
@@ -97,42 +80,4 @@ pub extern "C" fn one_block<const DECRYPTS: bool>(
         *block_at(to, at)? = block;
         Some(0)
     })
-}
-
-pub extern "C" fn counter_mode(mode: Object, from: Array<1>, start: i32, length: i32, to: Array<1>, at: i32) -> i64 {
-    attempt(|| {
-        let keys = Keys::of(*CIPHER.of(mode)?)?;
-        let (counter, stream, used) =
-            (block_at(*COUNTER.of(mode)?, 0)?, block_at(*KEY_STREAM.of(mode)?, 0)?, USED.of(mode)?);
-        let spare = stream.get(usize::try_from(*used).ok()?..)?;
-        from.range::<u8>(start, length)?;
-        to.range::<u8>(at, length)?;
-        // The method works byte by byte, so it would read what it has just written.
-        (from != to || at <= start || at - start >= length).then_some(())?;
-        if from != to || at != start {
-            // SAFETY: both ranges have been checked.
-            unsafe {
-                to.range::<u8>(at, length)?.as_mut_ptr().copy_from(from.range(start, length)?.as_ptr(), length as usize)
-            };
-        }
-        let (head, rest) = to.range::<u8>(at, length)?.split_at_mut(spare.len().min(length as usize));
-        add_stream(head, spare);
-        *used += head.len() as i32;
-        let mut next = u128::from_be_bytes(*counter);
-        for chunk in rest.chunks_mut(BATCH * BLOCK) {
-            let batch =
-                keys.apply::<BATCH, false>(std::array::from_fn(|index| next.wrapping_add(index as u128).to_be_bytes()));
-            add_stream(chunk, batch.as_flattened());
-            let last = (chunk.len() - 1) / BLOCK;
-            (*stream, *used) = (batch[last], (chunk.len() - last * BLOCK) as i32);
-            next = next.wrapping_add(last as u128 + 1);
-        }
-        *counter = next.to_be_bytes();
-        Some(length)
-    })
-}
-
-#[inline]
-fn add_stream(data: &mut [u8], stream: &[u8]) {
-    data.iter_mut().zip(stream).for_each(|(byte, key)| *byte ^= key);
 }

@@ -2,6 +2,8 @@
 //!
 //! Invariant: Java's digits come most significant first, and limbs least significant first.
 
+use std::ops::Range;
+
 use craton_abi::calls::Leaf;
 use smallvec::{SmallVec, smallvec};
 
@@ -66,8 +68,76 @@ pub extern "C" fn square(x: Array<4>, length: i32, result: Array<4>, result_leng
     }
 }
 
-/// Puts `x * y / 2^(32 * length)` modulo `modulus` in the first `length` digits of `result`. `inverse` times the modulus
-/// is -1 in the lowest limb.
+/// The sum of the products of limbs in one column, and of what the columns before it have carried.
+#[derive(Clone, Copy, Default)]
+struct Column {
+    low: u128,
+    high: u64,
+}
+
+impl Column {
+    #[inline]
+    fn add(&mut self, term: u128) {
+        let overflows;
+        (self.low, overflows) = self.low.overflowing_add(term);
+        self.high += u64::from(overflows);
+    }
+
+    /// Adds the products of `x`, from its first limb, and `y`, from its last.
+    #[inline]
+    fn add_products(&mut self, x: &[u64], y: &[u64]) {
+        x.iter().zip(y.iter().rev()).for_each(|(&x, &y)| self.add(u128::from(x) * u128::from(y)));
+    }
+
+    /// As `add_products` of `x` with itself, where each pair comes twice.
+    #[inline]
+    fn add_square(&mut self, x: &[u64]) {
+        let (mut pairs, half) = (Column::default(), x.len() / 2);
+        pairs.add_products(&x[..half], x);
+        self.add(pairs.low << 1);
+        self.high += pairs.high << 1 | (pairs.low >> 127) as u64;
+        self.add_products(&x[half..x.len() - half], &x[..x.len() - half]);
+    }
+
+    /// Takes out the lowest limb, and leaves the carry.
+    #[inline]
+    fn finish(&mut self) -> u64 {
+        let limb = self.low as u64;
+        *self = Column { low: self.low >> 64 | u128::from(self.high) << 64, high: 0 };
+        limb
+    }
+}
+
+/// Divides a product by 2 to the power of the modulus's length in bits, modulo the modulus, whose lowest limb times
+/// `inverse` is -1. `add_terms` adds the products of those limbs of the factors that meet in a column.
+#[inline]
+fn reduce(modulus: &[u64], inverse: u64, add_terms: impl Fn(&mut Column, Range<usize>)) -> Limbs {
+    let (length, mut column) = (modulus.len(), Column::default());
+    // First the multiple of the modulus that clears the lower half; the result replaces its limbs as they are done with.
+    let mut limbs: Limbs = smallvec![0; length];
+    let slots = &mut limbs[..];
+    for index in 0..length {
+        add_terms(&mut column, 0..index + 1);
+        column.add_products(&slots[..index], &modulus[..=index]);
+        slots[index] = (column.low as u64).wrapping_mul(inverse);
+        column.add(u128::from(slots[index]) * u128::from(modulus[0]));
+        column.finish();
+    }
+    for index in 0..length {
+        add_terms(&mut column, index + 1..length);
+        column.add_products(&slots[index + 1..], modulus);
+        slots[index] = column.finish();
+    }
+    let mut excess = column.finish();
+    while excess != 0 || slots.iter().rev().ge(modulus.iter().rev()) {
+        let mut borrow = false;
+        slots.iter_mut().zip(modulus).for_each(|(limb, &other)| (*limb, borrow) = limb.borrowing_sub(other, borrow));
+        excess -= u64::from(borrow);
+    }
+    limbs
+}
+
+/// Puts `x * y / 2^(32 * length)` modulo `modulus` in the first `length` digits of `result`.
 pub extern "C" fn montgomery_multiply(
     x: Array<4>,
     y: Array<4>,
@@ -77,25 +147,15 @@ pub extern "C" fn montgomery_multiply(
     result: Array<4>,
 ) -> i64 {
     give(result, || {
-        let [x, y, modulus] = [read(x.range(0, length)?), read(y.range(0, length)?), read(modulus.range(0, length)?)];
+        let (first, modulus) = (&read(x.range(0, length)?)[..], &read(modulus.range(0, length)?)[..]);
         (length % 2 == 0 && inverse.wrapping_mul(*modulus.first()?) == u64::MAX).then_some(())?;
-        let (digits, mut limbs, mut overflows) = (result.range(0, length)?, product(&x, &y), false);
-        for index in 0..modulus.len() {
-            let factor = limbs[index].wrapping_mul(inverse);
-            let carry = add_product(&mut limbs[index..], &modulus, factor);
-            let top = &mut limbs[index + modulus.len()];
-            (*top, overflows) = top.carrying_add(carry, overflows);
-        }
-        let upper = &mut limbs[modulus.len()..];
-        while overflows || upper.iter().rev().ge(modulus.iter().rev()) {
-            let mut borrow = false;
-            upper
-                .iter_mut()
-                .zip(&modulus)
-                .for_each(|(limb, &other)| (*limb, borrow) = limb.borrowing_sub(other, borrow));
-            overflows &= !borrow;
-        }
-        write(digits, upper);
+        let limbs = if x == y {
+            reduce(modulus, inverse, |column, range| column.add_square(&first[range]))
+        } else {
+            let second = &read(y.range(0, length)?)[..];
+            reduce(modulus, inverse, |column, range| column.add_products(&first[range.clone()], &second[range]))
+        };
+        write(result.range(0, length)?, &limbs);
         Some(())
     })
 }

@@ -3,9 +3,11 @@
 //! Invariant: a leaf never reaches a safepoint, throws or looks at the stack, so raw references stay valid in it.
 
 mod aes;
+mod aes_modes;
 mod array_hash;
 mod base64;
 mod big_numbers;
+mod chacha;
 mod checksums;
 mod clock;
 mod copy;
@@ -15,6 +17,7 @@ mod ghash;
 mod hash;
 mod math;
 mod operands;
+mod poly1305;
 mod search;
 mod sine;
 mod sort;
@@ -66,7 +69,13 @@ pub fn address(leaf: Leaf) -> Option<usize> {
         Leaf::EncodeAscii => strings::compress::<2, 0xff80> as _,
         Leaf::AesEncrypt => aes::one_block::<false> as _,
         Leaf::AesDecrypt => aes::one_block::<true> as _,
-        Leaf::AesCounterMode => aes::counter_mode as _,
+        Leaf::AesCounterMode => aes_modes::counter_mode as _,
+        Leaf::AesEncryptBlocks => aes_modes::code_book::<false> as _,
+        Leaf::AesDecryptBlocks => aes_modes::code_book::<true> as _,
+        Leaf::AesEncryptChain => aes_modes::encrypt_chain as _,
+        Leaf::AesDecryptChain => aes_modes::decrypt_chain as _,
+        Leaf::ChaCha20 => chacha::key_stream as _,
+        Leaf::Poly1305 => poly1305::process_blocks as _,
         Leaf::GaloisHash => ghash::process_blocks as _,
         Leaf::Sha1 => checksums::sha1 as _,
         Leaf::Sha256 => checksums::sha256 as _,

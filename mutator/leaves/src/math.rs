@@ -3,11 +3,23 @@
 
 use crate::sine::HUGE_ANGLE;
 
+/// A `double` holds every integer below this.
+const EXACT_INTEGERS: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
+
+#[target_feature(enable = "fma")]
 pub extern "C" fn float_remainder(dividend: f32, divisor: f32) -> f32 {
     double_remainder(dividend.into(), divisor.into()) as f32
 }
 
+#[target_feature(enable = "fma")]
 pub extern "C" fn double_remainder(dividend: f64, divisor: f64) -> f64 {
+    let (size, modulus) = (dividend.abs(), divisor.abs());
+    let quotient = (size / modulus).trunc();
+    if quotient < EXACT_INTEGERS && modulus < f64::INFINITY {
+        // The division may have rounded up to the next integer. Either way, a `double` holds the rest exactly.
+        let rest = quotient.mul_add(-modulus, size);
+        return (if rest < 0.0 { rest + modulus } else { rest }).copysign(dividend);
+    }
     // In HotSpot, a dividend that is NaN loses its sign.
     if dividend.is_nan() { (dividend + 0.0).abs() } else { dividend % divisor }
 }
@@ -63,11 +75,38 @@ mod tests {
         assert!((tan(7.340960437735089e288).abs() / 2.533928040331252e-16 - 1.0).abs() < 4e-16);
     }
 
+    fn remainder(dividend: f64, divisor: f64) -> f64 {
+        // SAFETY: the VM and its tests need x86-64-v3, which has FMA.
+        unsafe { double_remainder(dividend, divisor) }
+    }
+
     #[test]
     fn a_remainder_has_the_sign_of_the_dividend() {
-        assert_eq!(float_remainder(-7.5, 2.0), -1.5);
-        assert_eq!(double_remainder(-4.0, 2.0).to_bits(), (-0.0f64).to_bits());
-        assert_eq!(double_remainder(3.0, f64::INFINITY), 3.0);
-        assert!(float_remainder(1.0, 0.0).is_nan());
+        // SAFETY: as above.
+        assert_eq!(unsafe { float_remainder(-7.5, 2.0) }, -1.5);
+        assert_eq!(remainder(-4.0, 2.0).to_bits(), (-0.0f64).to_bits());
+        assert_eq!(remainder(3.0, f64::INFINITY), 3.0);
+        assert!(
+            [remainder(1.0, 0.0), remainder(0.0, 0.0), remainder(f64::INFINITY, 2.0), remainder(1.0, f64::NAN)]
+                .into_iter()
+                .all(f64::is_nan)
+        );
+    }
+
+    #[test]
+    fn remainders_close_to_a_multiple_are_those_of_the_c_library() {
+        for index in 1..200_000u64 {
+            let bits = index.wrapping_mul(0x9e37_79b9_7f4a_7c15);
+            // Divisors of every size, subnormal ones too, and quotients of up to 56 bits.
+            let divisor = f64::from_bits(bits >> (index % 3 * 7));
+            let multiple = divisor * (bits.rotate_left(23) >> (8 + index % 56)) as f64;
+            for dividend in [multiple.next_down(), multiple, -multiple.next_up(), multiple * 1.3] {
+                let (ours, theirs) = (remainder(dividend, divisor), dividend % divisor);
+                assert!(
+                    ours.to_bits() == theirs.to_bits() || ours.is_nan() && theirs.is_nan(),
+                    "{dividend:e} % {divisor:e}"
+                );
+            }
+        }
     }
 }

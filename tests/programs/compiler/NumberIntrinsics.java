@@ -27,7 +27,7 @@ public class NumberIntrinsics extends Table {
                     j == 0 ? 0
                            : Integer.divideUnsigned(i, j) + Long.remainderUnsigned(a, b) + Math.floorMod(i, j)
                                     + Math.floorDiv(a, b);
-                case 9 -> Integer.compress(i, j) + Long.expand(a, b);
+                case 9 -> Integer.compress(i, j) + Long.expand(a, b) + 3L * Integer.expand(i, j) + 5 * Long.compress(a, b);
                 case 10 -> Math.addExact(i, j);
                 case 11 -> Math.subtractExact(a, b);
                 case 12 -> Math.multiplyExact(i, j);

@@ -7,6 +7,7 @@ import java.util.zip.CRC32;
 import java.util.zip.CRC32C;
 import java.util.zip.Checksum;
 import javax.crypto.Cipher;
+import javax.crypto.spec.ChaCha20ParameterSpec;
 import javax.crypto.spec.GCMParameterSpec;
 import javax.crypto.spec.IvParameterSpec;
 import javax.crypto.spec.SecretKeySpec;
@@ -31,13 +32,34 @@ public class Cryptography {
             byte[] start = bytes(16), plain = bytes(length), buffer = Arrays.copyOf(plain, length + 40);
             // The counter carries through all its bytes.
             if (length % 2 == 0) { Arrays.fill(start, length % 4, 16, (byte) -1); }
-            var parameters = transformation.contains("GCM") ? new GCMParameterSpec(128, start) : new IvParameterSpec(start);
+            var parameters = transformation.contains("GCM") ? new GCMParameterSpec(128, start)
+                    : transformation.contains("ECB")        ? null
+                                                            : new IvParameterSpec(start);
             cipher.init(Cipher.ENCRYPT_MODE, key, parameters);
             int split = RANDOM.nextInt(length + 1), written = cipher.update(buffer, 0, split, buffer, 0);
             written += cipher.doFinal(plain, split, length - split, buffer, written);
             cipher.init(Cipher.DECRYPT_MODE, key, parameters);
             if (!Arrays.equals(plain, cipher.doFinal(buffer, 0, written))) { throw new AssertionError(length); }
             digest = Edges.mix(digest, Arrays.hashCode(buffer));
+        }
+        return digest;
+    }
+
+    /** With and without a tag. The plain cipher starts a few blocks before its counter wraps around. */
+    static long chaCha(boolean isSealed) throws Exception {
+        long digest = 0;
+        for (int length = 0; length < 3000; length += 1 + length / 9) {
+            byte[] plain = bytes(length), header = bytes(length % 40), nonce = bytes(12);
+            var key = new SecretKeySpec(bytes(32), "ChaCha20");
+            var parameters = isSealed ? new IvParameterSpec(nonce) : new ChaCha20ParameterSpec(nonce, -(length % 30));
+            Cipher cipher = Cipher.getInstance(isSealed ? "ChaCha20-Poly1305" : "ChaCha20");
+            // Blocks of ones make the most carries.
+            if (length % 3 == 0) { Arrays.fill(header = new byte[length], (byte) -1); }
+            cipher.init(Cipher.ENCRYPT_MODE, key, parameters);
+            if (isSealed) { cipher.updateAAD(header); }
+            int split = RANDOM.nextInt(length + 1);
+            digest = Edges.mix(digest, Arrays.hashCode(cipher.update(plain, 0, split)));
+            digest = Edges.mix(digest, Arrays.hashCode(cipher.doFinal(plain, split, length - split)));
         }
         return digest;
     }
@@ -78,5 +100,8 @@ public class Cryptography {
         }
         Show.value("products", products);
         Show.value("modular powers", powers);
+        Show.value("ECB/PKCS5Padding", cipher("AES/ECB/PKCS5Padding"));
+        Show.value("ChaCha20", chaCha(false));
+        Show.value("ChaCha20-Poly1305", chaCha(true));
     }
 }

@@ -34,6 +34,8 @@ pub const ROWS: &[Row] = &[
     (INTEGERS, "reverseBytes", "", |p, i| unary(p, i, Unary::ReverseBytes)),
     (INTEGERS, "rotateLeft", "", |p, i| binary(p, i, Binary::RotateLeft)),
     (INTEGERS, "rotateRight", "", rotate_right),
+    (INTEGERS, "compress", "", |p, i| move_bits(p, i, Binary::CompressBits)),
+    (INTEGERS, "expand", "", |p, i| move_bits(p, i, Binary::ExpandBits)),
     (INTEGERS, "divideUnsigned", "", |p, i| divide(p, i, Binary::UnsignedDiv)),
     (INTEGERS, "remainderUnsigned", "", |p, i| divide(p, i, Binary::UnsignedRem)),
     (INTEGERS, "compare", "", compare),
@@ -74,6 +76,11 @@ fn rotate_right(parser: &mut Parser<'_, '_>, invocation: &Invocation<'_>) -> Exp
     Ok(Some(parser.ir.binary(Binary::RotateLeft, value, leftwards)))
 }
 
+fn move_bits(parser: &mut Parser<'_, '_>, invocation: &Invocation<'_>, op: Binary) -> Expansion {
+    decline_unless(parser.frontend.has_v3)?;
+    binary(parser, invocation, op)
+}
+
 fn compare(parser: &mut Parser<'_, '_>, invocation: &Invocation<'_>) -> Expansion {
     Ok(Some(parser.ir.emit(Inst::new(Op::Compare(-1), Type::Int, &invocation.call.arguments))))
 }
@@ -93,7 +100,7 @@ fn divide(parser: &mut Parser<'_, '_>, invocation: &Invocation<'_>, op: Binary) 
 }
 
 fn fma(parser: &mut Parser<'_, '_>, invocation: &Invocation<'_>) -> Expansion {
-    decline_unless(parser.frontend.has_fma)?;
+    decline_unless(parser.frontend.has_v3)?;
     Ok(Some(parser.ir.emit(Inst::new(Op::Fma, invocation.call.ty, &invocation.call.arguments))))
 }
 

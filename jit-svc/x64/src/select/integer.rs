@@ -27,6 +27,7 @@ impl Selector<'_> {
             Binary::Shr => self.shift(value, Shift::Arithmetic, left, right),
             Binary::UnsignedShr => self.shift(value, Shift::Logical, left, right),
             Binary::RotateLeft => self.shift(value, Shift::RotateLeft, left, right),
+            Binary::CompressBits | Binary::ExpandBits => self.move_bits(value, op == Binary::ExpandBits, left, right),
             Binary::MulHigh => self.high_product(value, Single::Multiply, left, right),
             Binary::UnsignedMulHigh => self.high_product(value, Single::UnsignedMultiply, left, right),
             Binary::Div | Binary::Rem | Binary::UnsignedDiv | Binary::UnsignedRem => {
@@ -39,6 +40,12 @@ impl Selector<'_> {
         let size = self.size(value);
         let operands = (self.output_over(value, left), self.source(right));
         self.pure(operands, move |e, (to, right)| e.operate(op, size, to, right));
+    }
+
+    fn move_bits(&mut self, value: Value, expands: bool, bits: Value, mask: Value) {
+        let size = self.size(value);
+        let operands = (self.output(value), self.input(bits), self.place(mask));
+        self.pure(operands, move |e, (to, bits, mask)| e.move_bits(expands, size, to, bits, mask));
     }
 
     fn single(&mut self, value: Value, op: Single, operand: Value) {

@@ -253,6 +253,8 @@ impl Generator {
         ];
         let ty = self.pick(&TYPES[..4]);
         let op = self.pick(&all[..if ty.is_float() { 6 } else { all.len() - 2 * usize::from(ty == Type::Int) }]);
+        let moves_bits = ty.is_integer() && self.cpu.bmi && self.below(10) == 0;
+        let op = if moves_bits { self.pick(&[Binary::CompressBits, Binary::ExpandBits]) } else { op };
         let mut right = self.value(if op.is_shift() { Type::Int } else { ty });
         if op.is_division() && ty.is_integer() {
             let one = self.f.integer(ty, 1);
