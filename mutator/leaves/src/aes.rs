@@ -27,7 +27,19 @@ impl Keys<'_> {
             .then_some(Keys(keys))
     }
 
+    /// Runs `work` where the rounds can be inlined into it, which keeps its blocks in registers.
+    #[inline(always)]
+    pub fn inlined(self, work: impl FnOnce()) {
+        #[target_feature(enable = "aes,ssse3")]
+        fn with_instructions(work: impl FnOnce()) {
+            work()
+        }
+        // SAFETY: `of` has checked the features.
+        unsafe { with_instructions(work) }
+    }
+
     /// For decryption the JDK has moved the last key to the front.
+    #[inline(always)]
     pub fn apply<const N: usize, const DECRYPTS: bool>(self, blocks: [Block; N]) -> [Block; N] {
         let (first, last) = if DECRYPTS { (1, 0) } else { (0, self.0.len() - 1) };
         let middle = &self.0[first + 1..][..self.0.len() - 2];
@@ -39,6 +51,7 @@ impl Keys<'_> {
     }
 }
 
+#[inline]
 #[target_feature(enable = "aes,ssse3")]
 fn rounds<const N: usize, const DECRYPTS: bool>(
     mut blocks: [__m128i; N],
@@ -62,6 +75,13 @@ fn rounds<const N: usize, const DECRYPTS: bool>(
         *block = if DECRYPTS { _mm_aesdeclast_si128(*block, key) } else { _mm_aesenclast_si128(*block, key) };
     }
     blocks
+}
+
+#[inline(always)]
+pub fn xor(first: Block, second: Block) -> Block {
+    use std::mem::transmute;
+    // SAFETY: every x86-64 processor has SSE2, and a vector is 16 bytes with no invalid values.
+    unsafe { transmute(_mm_xor_si128(transmute::<Block, __m128i>(first), transmute::<Block, __m128i>(second))) }
 }
 
 pub fn block_at<'a>(array: Array<1>, start: i32) -> Option<&'a mut Block> {

@@ -2,7 +2,7 @@
 //!
 //! Invariant: each function declines before it writes anything.
 
-use crate::aes::{BLOCK, Block, Keys, block_at};
+use crate::aes::{BLOCK, Block, Keys, block_at, xor};
 use crate::operands::{Array, KnownField, Object, attempt};
 
 /// So many blocks go through the rounds together, which hides the latency of a round.
@@ -55,7 +55,11 @@ pub extern "C" fn code_book<const DECRYPTS: bool>(
     attempt(|| {
         let keys = Keys::of(*CIPHER.of(mode)?)?;
         let (batches, rest) = moved_blocks(from, start, length, to, at)?.as_chunks_mut();
-        batches.iter_mut().for_each(|batch| *batch = keys.apply::<BATCH, DECRYPTS>(*batch));
+        keys.inlined(|| {
+            for batch in batches {
+                *batch = keys.apply::<BATCH, DECRYPTS>(*batch);
+            }
+        });
         rest.iter_mut().for_each(|block| [*block] = keys.apply::<1, DECRYPTS>([*block]));
         Some(length)
     })
@@ -64,29 +68,36 @@ pub extern "C" fn code_book<const DECRYPTS: bool>(
 pub extern "C" fn encrypt_chain(mode: Object, from: Array<1>, start: i32, length: i32, to: Array<1>, at: i32) -> i64 {
     attempt(|| {
         let (keys, previous) = (Keys::of(*CIPHER.of(mode)?)?, block_at(*PREVIOUS.of(mode)?, 0)?);
-        for block in moved_blocks(from, start, length, to, at)? {
-            add_stream(previous, block);
-            [*previous] = keys.apply::<1, false>([*previous]);
-            *block = *previous;
-        }
+        let blocks = moved_blocks(from, start, length, to, at)?;
+        keys.inlined(|| {
+            let mut sealed = *previous;
+            for block in blocks {
+                [sealed] = keys.apply::<1, false>([xor(sealed, *block)]);
+                *block = sealed;
+            }
+            *previous = sealed;
+        });
         Some(length)
     })
 }
 
 pub extern "C" fn decrypt_chain(mode: Object, from: Array<1>, start: i32, length: i32, to: Array<1>, at: i32) -> i64 {
+    #[inline(always)]
     fn decrypt<const N: usize>(keys: Keys<'_>, previous: &mut Block, blocks: &mut [Block; N]) {
-        let sealed = *blocks;
-        *blocks = keys.apply::<N, true>(sealed);
-        add_stream(&mut blocks[0], previous);
-        add_stream(blocks[1..].as_flattened_mut(), sealed.as_flattened());
-        *previous = sealed[N - 1];
+        for (opened, block) in keys.apply::<N, true>(*blocks).into_iter().zip(blocks) {
+            (*block, *previous) = (xor(opened, *previous), *block);
+        }
     }
     attempt(|| {
         let (keys, previous) = (Keys::of(*CIPHER.of(mode)?)?, block_at(*PREVIOUS.of(mode)?, 0)?);
         // The method reads a block again after it has written that block's output.
         (from != to || at.abs_diff(start) >= BLOCK as u32).then_some(())?;
         let (batches, rest) = moved_blocks(from, start, length, to, at)?.as_chunks_mut();
-        batches.iter_mut().for_each(|batch| decrypt::<BATCH>(keys, previous, batch));
+        keys.inlined(|| {
+            for batch in batches {
+                decrypt::<BATCH>(keys, previous, batch);
+            }
+        });
         rest.iter_mut().for_each(|block| decrypt(keys, previous, std::array::from_mut(block)));
         Some(length)
     })

@@ -16,12 +16,18 @@ type Limbs = SmallVec<[u64; 130]>;
 const MAX_DIGIT_PRODUCTS: usize = 1 << 20;
 
 fn read(digits: &[u32]) -> Limbs {
-    digits.rchunks(2).map(|pair| pair.iter().fold(0, |limb, &digit| limb << 32 | u64::from(digit))).collect()
+    let (odd, pairs) = digits.as_rchunks();
+    let mut limbs: Limbs = smallvec![odd.first().map_or(0, |&digit| digit.into()); digits.len().div_ceil(2)];
+    for (limb, &[high, low]) in limbs.iter_mut().zip(pairs.iter().rev()) {
+        *limb = u64::from(high) << 32 | u64::from(low);
+    }
+    limbs
 }
 
 fn write(digits: &mut [u32], limbs: &[u64]) {
-    let halves = limbs.iter().flat_map(|&limb| [limb as u32, (limb >> 32) as u32]);
-    digits.iter_mut().rev().zip(halves).for_each(|(digit, half)| *digit = half);
+    let (odd, pairs) = digits.as_rchunks_mut();
+    pairs.iter_mut().rev().zip(limbs).for_each(|(pair, &limb)| *pair = [(limb >> 32) as u32, limb as u32]);
+    odd.iter_mut().for_each(|digit| *digit = limbs[pairs.len()] as u32);
 }
 
 /// Adds `limbs * factor` to as many limbs of `sum`, and gives the carry.

@@ -11,6 +11,7 @@ import java.util.zip.CRC32C;
 import java.util.zip.Checksum;
 import javax.crypto.Cipher;
 import javax.crypto.spec.GCMParameterSpec;
+import javax.crypto.spec.IvParameterSpec;
 import javax.crypto.spec.SecretKeySpec;
 
 /** Library methods that a VM replaces with code of its own. */
@@ -65,6 +66,17 @@ class Intrinsics {
 
     static long utf16Strings(int count) throws Exception {
         return search("\u20ac" + TEXT, count);
+    }
+
+    /** The lengths follow no pattern that a processor could learn. */
+    static long shortStrings(int count) throws Exception {
+        String[] words = new Random(1).ints(1 << 14, 2, 60).mapToObj(length -> TEXT.substring(0, length)).toArray(String[]::new);
+        char[] chars = new char[64];
+        return repeat(count, i -> {
+            String word = words[i & words.length - 1];
+            word.getChars(0, word.length(), chars, 0);
+            return word.indexOf('!') + word.indexOf("dog") + new String(chars, 0, word.length()).compareTo(word);
+        });
     }
 
     static long encoders(int count) throws Exception {
@@ -134,6 +146,26 @@ class Intrinsics {
         byte[] plain = new byte[16384], sealed = new byte[plain.length + 16];
         return repeat(count, i -> {
             cipher.init(Cipher.ENCRYPT_MODE, key, new GCMParameterSpec(128, DATA, i & 1023, 12));
+            return sealed[cipher.doFinal(plain, 0, plain.length, sealed) - 1];
+        });
+    }
+
+    static long aesCbc(int count) throws Exception {
+        Cipher cipher = Cipher.getInstance("AES/CBC/NoPadding");
+        SecretKeySpec key = new SecretKeySpec(DATA, 0, 32, "AES");
+        byte[] input = new byte[16384], output = new byte[input.length];
+        return repeat(count, i -> {
+            cipher.init(i % 2 == 0 ? Cipher.ENCRYPT_MODE : Cipher.DECRYPT_MODE, key, new IvParameterSpec(DATA, i & 1023, 16));
+            return output[cipher.doFinal(input, 0, input.length, output) - 1];
+        });
+    }
+
+    static long chaCha20Poly1305(int count) throws Exception {
+        Cipher cipher = Cipher.getInstance("ChaCha20-Poly1305");
+        SecretKeySpec key = new SecretKeySpec(DATA, 0, 32, "ChaCha20");
+        byte[] plain = new byte[16384], sealed = new byte[plain.length + 16];
+        return repeat(count, i -> {
+            cipher.init(Cipher.ENCRYPT_MODE, key, new IvParameterSpec(DATA, i & 1023, 12));
             return sealed[cipher.doFinal(plain, 0, plain.length, sealed) - 1];
         });
     }

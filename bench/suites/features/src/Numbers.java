@@ -41,6 +41,19 @@ class Numbers {
         return sum(count, -3, 4, Math::tanh);
     }
 
+    static long remainder(int count) {
+        return sum(count, -1000, 10_000, x -> x % Math.TAU);
+    }
+
+    static long compressBits(int count) {
+        long sum = 0;
+        for (long i = 0; i < count; i++) {
+            long mask = i * 0x9e3779b97f4a7c15L;
+            sum += Long.compress(~i, mask) ^ Long.expand(i, mask);
+        }
+        return sum;
+    }
+
     static long sortInts(int count) {
         int[] numbers = new SplittableRandom(count).ints(count).toArray();
         Arrays.sort(numbers);
