@@ -13,7 +13,7 @@ final class Templates {
         ($I / $I) ¦ (- $I) ¦ (~$I) ¦ (int) (byte) $I ¦ (int) (char) $I ¦ (int) (short) $I ¦ (int) $J
         ($Z ? $I : $I) ¦ ($Z ? 1 : 0) ¦ ($I & 255) ¦ Math.min($I, $I) ¦ Math.max($I, $I) ¦ Math.abs($I) ¦ ($I * $K)
         ($I + $K) ¦ ($N >= 0 ? $N % $P : $I) ¦ (int) $D ¦ (int) $F ¦ Integer.rotateLeft($I, $K)
-        Integer.rotateRight($I, x) ¦ Integer.bitCount($I) ¦ Long.bitCount($J)"""), table("""
+        Integer.rotateRight($I, x) ¦ Integer.bitCount($I) ¦ Long.bitCount($J) ¦ Integer.compress($I, $I)"""), table("""
         ($I << $I) ¦ ($I >>> $I) ¦ Math.floorMod($I, $P) ¦ Math.floorDiv($I, $I) ¦ Math.addExact($I, $I)
         Long.numberOfLeadingZeros($J) ¦ Integer.compare($I, $I) ¦ Double.compare($D, $D) ¦ Long.compare($J, $J)
         Integer.numberOfTrailingZeros($I) ¦ Math.multiplyExact($I, $K) ¦ Integer.remainderUnsigned($I, $P)
@@ -24,7 +24,7 @@ final class Templates {
         ($J + $J) ¦ ($J - $J) ¦ ($J * $J) ¦ ($J & $J) ¦ ($J | $J) ¦ ($J ^ $J) ¦ ($J << $K) ¦ ($J >> $K)
         ($J >>> $K) ¦ (long) $I ¦ (long) $N ¦ ($I & 0xffffffffL) ¦ ($J / $P) ¦ ($J % $P) ¦ ($Z ? $J : $J)
         Math.min($J, $J) ¦ Math.max($J, $J) ¦ Math.abs($J) ¦ (- $J) ¦ ((long) $I * $I)
-        Long.rotateLeft($J, $K)"""), table("""
+        Long.rotateLeft($J, $K) ¦ Long.expand($J, $J)"""), table("""
         (long) $D ¦ ($J / $J) ¦ ($J >> $I) ¦ Math.multiplyHigh($J, $J) ¦ Long.rotateRight($J, $I) ¦ Math.round($D)
         Math.subtractExact($J, $J) ¦ Math.floorMod($J, 1000000007L) ¦ Double.doubleToLongBits($D)
         ($J % 1000000007)""")};

@@ -320,7 +320,9 @@ impl Op {
                 Writes::Only(access.alias)
             }
             Op::Bulk(bulk) => bulk.writes(),
-            Op::Leaf(Leaf::NanoTime | Leaf::CurrentTimeMillis | Leaf::IdentityHash) => Writes::Nothing,
+            Op::Leaf(Leaf::NanoTime | Leaf::CurrentTimeMillis | Leaf::NanosSince | Leaf::IdentityHash) => {
+                Writes::Nothing
+            }
             Op::Leaf(_) if !self.is_pure() => Writes::Everything,
             Op::Atomic(..) | Op::Fence(_) | Op::Lock | Op::Call(_) | Op::Runtime(_) | Op::Pause => Writes::Everything,
             _ => Writes::Nothing,

@@ -1,7 +1,5 @@
 //! The natives of `System`, `Runtime`, `Shutdown` and `jdk.internal.misc.VM`.
 
-use std::time::{SystemTime, UNIX_EPOCH};
-
 use craton_heap::Cause;
 use craton_native::{NativeClass, exports, natives, string_array};
 use craton_runtime::{Handle, JavaResult, Thread, vm};
@@ -34,7 +32,7 @@ pub const SHUTDOWN: NativeClass = natives!("java/lang/Shutdown" {
 pub const VM: NativeClass = natives!("jdk/internal/misc/VM" {
     "initialize" => |_: &Thread| (),
     "latestUserDefinedLoader0" => latest_user_defined_loader,
-    "getNanoTimeAdjustment" => nano_time_adjustment,
+    "getNanoTimeAdjustment" => |_: &Thread, offset_seconds: i64| craton_leaves::nanos_since(offset_seconds),
 });
 
 /// Servers rely on `java` doing this, as the soft limit is often 1024.
@@ -63,15 +61,6 @@ fn halt(_: &Thread, status: i32) {
 fn latest_user_defined_loader(thread: &'static Thread) -> Option<Handle> {
     let mut loaders = thread.activations().map(|frame| frame.method.class.loader);
     thread.loader_object(loaders.find(|loader| !loader.is_privileged())?)
-}
-
-/// The nanoseconds from `offset_seconds` after the epoch to now, or -1 if that is 2^32 seconds away or more.
-fn nano_time_adjustment(_: &Thread, offset_seconds: i64) -> i64 {
-    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-    match (now.as_secs() as i64).checked_sub(offset_seconds) {
-        Some(seconds) if seconds.unsigned_abs() < 1 << 32 => seconds * 1_000_000_000 + i64::from(now.subsec_nanos()),
-        _ => -1,
-    }
 }
 
 exports!(

@@ -29,7 +29,7 @@ use craton_abi::calls::Leaf;
 use craton_abi::thread::ThreadBlock;
 use craton_layout::{Class, Ptr};
 
-pub use clock::{current_time_millis, nano_time};
+pub use clock::{current_time_millis, nano_time, nanos_since};
 pub use copy::{array_copy, copy_bytes};
 pub use hash::identity_hash;
 
@@ -48,6 +48,7 @@ pub fn address(leaf: Leaf) -> Option<usize> {
         Leaf::DoubleRemainder => math::double_remainder as _,
         Leaf::NanoTime => nano_time as _,
         Leaf::CurrentTimeMillis => current_time_millis as _,
+        Leaf::NanosSince => nanos_since as _,
         Leaf::Sin => sine::sin as _,
         Leaf::Cos => sine::cos as _,
         Leaf::Tan => math::tan as _,

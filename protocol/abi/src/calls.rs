@@ -170,6 +170,7 @@ call_table! {
         DoubleRemainder,
         NanoTime,
         CurrentTimeMillis,
+        NanosSince,
         Sin,
         Cos,
         Tan,
@@ -236,6 +237,7 @@ type LeafMethod = (&'static str, &'static str, &'static str, Leaf);
 const LEAF_METHODS: &[LeafMethod] = &[
     ("java/lang/System", "nanoTime", "()J", Leaf::NanoTime),
     ("java/lang/System", "currentTimeMillis", "()J", Leaf::CurrentTimeMillis),
+    ("jdk/internal/misc/VM", "getNanoTimeAdjustment", "(J)J", Leaf::NanosSince),
     ("java/lang/Math", "sin", "(D)D", Leaf::Sin),
     ("java/lang/Math", "cos", "(D)D", Leaf::Cos),
     ("java/lang/Math", "tan", "(D)D", Leaf::Tan),
