@@ -13,21 +13,21 @@ final class Templates {
         ($I / $I) ¦ (- $I) ¦ (~$I) ¦ (int) (byte) $I ¦ (int) (char) $I ¦ (int) (short) $I ¦ (int) $J
         ($Z ? $I : $I) ¦ ($Z ? 1 : 0) ¦ ($I & 255) ¦ Math.min($I, $I) ¦ Math.max($I, $I) ¦ Math.abs($I) ¦ ($I * $K)
         ($I + $K) ¦ ($N >= 0 ? $N % $P : $I) ¦ (int) $D ¦ (int) $F ¦ Integer.rotateLeft($I, $K)
-        Integer.rotateRight($I, x) ¦ Integer.bitCount($I) ¦ Long.bitCount($J) ¦ Integer.compress($I, $I)"""), table("""
+        Integer.rotateRight($I, x) ¦ Integer.bitCount($I) ¦ Long.bitCount($J)"""), table("""
         ($I << $I) ¦ ($I >>> $I) ¦ Math.floorMod($I, $P) ¦ Math.floorDiv($I, $I) ¦ Math.addExact($I, $I)
         Long.numberOfLeadingZeros($J) ¦ Integer.compare($I, $I) ¦ Double.compare($D, $D) ¦ Long.compare($J, $J)
         Integer.numberOfTrailingZeros($I) ¦ Math.multiplyExact($I, $K) ¦ Integer.remainderUnsigned($I, $P)
         Integer.reverseBytes($I) ¦ Math.round($F) ¦ s.flag ¦ s.field ¦ $i++ ¦ $a.length
         Objects.checkIndex($X, n + 30) ¦ Math.clamp($J, -5, 300) ¦ (int) $a[$I & 63]
-        (int) $a[Math.abs($I) % 100]""")};
+        (int) $a[Math.abs($I) % 100] ¦ Integer.compress($I, $I)""")};
     static final String[][] LONGS = {table("""
         ($J + $J) ¦ ($J - $J) ¦ ($J * $J) ¦ ($J & $J) ¦ ($J | $J) ¦ ($J ^ $J) ¦ ($J << $K) ¦ ($J >> $K)
         ($J >>> $K) ¦ (long) $I ¦ (long) $N ¦ ($I & 0xffffffffL) ¦ ($J / $P) ¦ ($J % $P) ¦ ($Z ? $J : $J)
         Math.min($J, $J) ¦ Math.max($J, $J) ¦ Math.abs($J) ¦ (- $J) ¦ ((long) $I * $I)
-        Long.rotateLeft($J, $K) ¦ Long.expand($J, $J)"""), table("""
+        Long.rotateLeft($J, $K)"""), table("""
         (long) $D ¦ ($J / $J) ¦ ($J >> $I) ¦ Math.multiplyHigh($J, $J) ¦ Long.rotateRight($J, $I) ¦ Math.round($D)
         Math.subtractExact($J, $J) ¦ Math.floorMod($J, 1000000007L) ¦ Double.doubleToLongBits($D)
-        ($J % 1000000007)""")};
+        ($J % 1000000007) ¦ Long.expand($J, $J)""")};
     static final String[][] REALS = {table("""
         ($R + $R) ¦ ($R - $R) ¦ ($R * $R) ¦ ($R / $R) ¦ (- $R) ¦ Math.abs($R) ¦ Math.sqrt($R) ¦ ($Z ? $R : $R) ¦ $I
         $J ¦ $F ¦ $D ¦ Math.floor($R) ¦ Math.rint($R) ¦ Math.fma($R, $R, $R) ¦ ($R * $K) ¦ ($R / $P) ¦ ($R + 0)

@@ -30,6 +30,6 @@ mod tests {
         let before = current_time_millis();
         let between = nanos_since(1_000_000_000) / 1_000_000 + 1_000_000_000_000;
         assert!((before..=current_time_millis()).contains(&between));
-        assert_eq!([i64::MIN, -1 << 32, 1 << 34].map(nanos_since), [-1; 3]);
+        assert_eq!([i64::MIN, -1 << 32, 1 << 34].map(|offset| nanos_since(offset)), [-1; 3]);
     }
 }

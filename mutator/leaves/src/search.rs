@@ -136,9 +136,7 @@ mod tests {
     #[test]
     fn no_zero_is_found_past_the_end() {
         // SAFETY: as above.
-        assert_eq!(
-            unsafe { [find(b"abc", b"\0"), find(&[7u16; 3], b"\0\0"), find(b"ab\0", b"\0")] },
-            [None, None, Some(2)]
-        );
+        let found = unsafe { [find(b"abc", b"\0"), find(&[7u16; 3], b"\0\0"), find(b"ab\0", b"\0")] };
+        assert_eq!(found, [None, None, Some(2)]);
     }
 }
