@@ -3,7 +3,7 @@
 //! Invariant: each function declines before it writes anything.
 
 use crate::aes::{BLOCK, Block, Keys, block_at, xor};
-use crate::operands::{Array, KnownField, Object, attempt};
+use crate::operands::{Array, KnownField, MAX_UNSPLIT_BYTES, Object, attempt};
 
 /// So many blocks go through the rounds together, which hides the latency of a round.
 const BATCH: usize = 8;
@@ -38,9 +38,9 @@ fn moved<'a>(from: Array<1>, start: i32, length: i32, to: Array<1>, at: i32) -> 
     to.range(at, length)
 }
 
-/// As `moved`, for whole blocks.
+/// As `moved`, for whole blocks, and not too many.
 fn moved_blocks<'a>(from: Array<1>, start: i32, length: i32, to: Array<1>, at: i32) -> Option<&'a mut [Block]> {
-    (length % BLOCK as i32 == 0).then_some(())?;
+    (length % BLOCK as i32 == 0 && length <= MAX_UNSPLIT_BYTES).then_some(())?;
     Some(moved(from, start, length, to, at)?.as_chunks_mut().0)
 }
 

@@ -27,6 +27,9 @@ impl<const BYTES: usize> Array<BYTES> {
     }
 }
 
+/// For the ciphers whose input the JDK does not split. More is left to Java code, which stops for safepoints.
+pub const MAX_UNSPLIT_BYTES: i32 = 1 << 22;
+
 pub fn attempt(work: impl FnOnce() -> Option<i32>) -> i64 {
     work().map_or(Leaf::DECLINED, i64::from)
 }

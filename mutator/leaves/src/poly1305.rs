@@ -2,7 +2,7 @@
 //!
 //! Invariant: no branch depends on the key or the data, for the limbs that the JDK makes.
 
-use crate::operands::{Array, Object, attempt};
+use crate::operands::{Array, MAX_UNSPLIT_BYTES, Object, attempt};
 
 const LIMB_BITS: usize = 26;
 /// The bits that a key may have set.
@@ -56,6 +56,7 @@ pub extern "C" fn process_blocks(
     key: Array<8>,
 ) -> i64 {
     attempt(|| {
+        (length <= MAX_UNSPLIT_BYTES).then_some(())?;
         let key = Residue::read(key.all()?.first_chunk()?).filter(|key| key.low & !CLAMP == 0 && key.high == 0)?.low;
         let (limbs, blocks) = (sum.all()?.first_chunk_mut()?, data.range::<u8>(start, length)?.as_chunks().0);
         let absorb = |sum: Residue, block: &[u8; 16]| {

@@ -18,6 +18,7 @@ const VECTOR_BYTES: u32 = 64;
 /// These vector registers are never allocated, and need no `vzeroupper`.
 const LOADED: Reg = 16;
 const REPEATED: Reg = 17;
+const OTHER: Reg = 18;
 /// Mask registers: the lanes within the range, and those among them that end a search.
 const WITHIN: u8 = 1;
 const FOUND: u8 = 2;
@@ -138,7 +139,9 @@ impl Selector<'_> {
             let compare = |e: &mut Emitter| {
                 let differs = p::VPCMPB_MASK.at(VECTOR_BYTES).with(NOT_EQUAL).masked(WITHIN);
                 load(e, p::VMOVDQU8, walk.element(left, 0));
-                e.packed3(differs, FOUND, LOADED, walk.element(right, 0));
+                // A load from a truncated file is skipped, and the comparison must not be skipped with it.
+                e.packed2(p::VMOVDQU8.at(VECTOR_BYTES).zeroing(WITHIN), OTHER, walk.element(right, 0));
+                e.packed3(differs, FOUND, LOADED, OTHER);
             };
             walk.search(e, 0, compare, |e| e.mov_imm32(walk.index, -1));
         });
